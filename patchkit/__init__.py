@@ -1,0 +1,3 @@
+"""Anchored, idempotent source patches for installed vLLM packages."""
+
+__version__ = "0.1.0"
