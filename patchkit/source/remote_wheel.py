@@ -83,6 +83,7 @@ class RemoteWheel(Wheel):
             file.load(map(archive.span, small))
             for path in small:
                 self._index.cache.put(self._group, self._entry(path), archive.read(path))
+            file.load([])  # Frees the memory.
         return archive
 
     def _connect(self) -> "tuple[Manifest, tuple[RemoteFile, Archive]]":

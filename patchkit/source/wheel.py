@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
+from patchkit.errors import PatchkitError
 from patchkit.source.archive import Archive, Manifest, installed_path
 
 
@@ -58,7 +59,10 @@ class Wheel(ABC):
     @cached_property
     def _record(self) -> dict[str, str]:
         text = (self.read(f"{self._manifest.dist_info}/RECORD") or b"").decode(errors="replace")
-        return {installed_path(row[0]): row[1] for row in csv.reader(text.splitlines()) if len(row) > 1}
+        try:
+            return {installed_path(row[0]): row[1] for row in csv.reader(text.splitlines()) if len(row) > 1}
+        except csv.Error as error:
+            raise PatchkitError(f"the RECORD of {self.package} {self.version} is damaged: {error}.") from None
 
 
 class LocalWheel(Wheel):
