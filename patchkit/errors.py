@@ -11,3 +11,7 @@ class Refused(PatchkitError):
     """The input is well formed, but the change cannot be made safely."""
 
     exit_status = 1
+
+
+class NoTarget(PatchkitError):
+    """No interpreter that was asked has vLLM."""

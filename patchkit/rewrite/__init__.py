@@ -1,0 +1,1 @@
+"""Text and an edit in, text out. Nothing here touches a file."""

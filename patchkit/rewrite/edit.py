@@ -1,0 +1,93 @@
+"""One edit of a patch, and the patterns that its code gives."""
+
+from __future__ import annotations
+
+import ast
+from functools import lru_cache
+from typing import NamedTuple
+
+from patchkit.rewrite.document import Document
+from patchkit.rewrite.lexing import comments, line_start, next_line
+from patchkit.rewrite.pattern import Pattern, parse_pattern
+from patchkit.rewrite.shape import DEFINITIONS, RUN_PREFIX, Run
+
+REPLACE, INSERT_BEFORE, INSERT_AFTER = ANCHORED_ACTIONS = ("replace", "insert-before", "insert-after")
+CREATE, DELETE, RENAME = FILE_ACTIONS = ("create", "delete", "rename-to")
+
+
+class Edit(NamedTuple):
+    file: str
+    action: str
+    value: str  # New code or text; for `delete` a SHA-256, and for `rename-to` a path.
+    find: str = ""
+    scope: str = ""
+    by_text: bool = False
+    versions: str = ""
+    fallbacks: tuple[Edit, ...] = ()
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, in {self.scope}" if self.scope else self.file
+
+    @property
+    def files(self) -> list[str]:
+        own = [self.file, self.value] if self.action == RENAME else [self.file]
+        return own + [file for fallback in self.fallbacks for file in fallback.files]
+
+
+class Rewrite(NamedTuple):
+    """`core` is `new` without the statements that it merely repeats at either end of the anchor."""
+
+    anchor: Pattern
+    new: Pattern
+    core: Pattern
+    kept_before: int = 0
+    kept_after: int = 0
+
+
+@lru_cache(maxsize=4096)
+def rewrite_of(find: str, action: str, code: str) -> Rewrite:
+    anchor, new = parse_pattern(find), parse_pattern(code)
+    # An anchor need not spell out the decorators of a definition that stays, or that goes whole.
+    names = {
+        node.name for node in anchor.statements if isinstance(node, DEFINITIONS) and not node.decorator_list
+    }
+    if action == REPLACE and new.statements:
+        names &= {node.name for node in new.statements if isinstance(node, DEFINITIONS)}
+        new = _with_any_decorators(new, names)
+    anchor = _with_any_decorators(anchor, names)
+    return _trimmed(anchor, new) if action == REPLACE else Rewrite(anchor, new, new)
+
+
+def _with_any_decorators(pattern: Pattern, names: set[str]) -> Pattern:
+    text, waiting = pattern.document.text, set(names)
+    for node in reversed(pattern.statements):
+        if isinstance(node, DEFINITIONS) and node.name in waiting:
+            waiting.remove(node.name)
+            at = pattern.document.keyword_start(node)
+            text = f"{text[:at]}@{RUN_PREFIX}_decorators_of_{node.name}\n{text[at:]}"
+    return Pattern(Document(text), pattern.variables) if names else pattern
+
+
+def _trimmed(anchor: Pattern, new: Pattern) -> Rewrite:
+    """Statements that only give context stay as the file has them, comments and all."""
+    old_shapes, new_shapes, document = anchor.block, new.block, new.document
+    most = min(len(old_shapes), len(new_shapes))
+    if old_shapes == new_shapes or not all(map(document.starts_line, new.statements)):
+        return Rewrite(anchor, new, new)
+
+    def repeated(index: int) -> bool:
+        return old_shapes[index] == new_shapes[index] and type(new_shapes[index]) is not Run
+
+    before = next((n for n in range(most) if not repeated(n)), most)
+    after = next((n for n in range(most - before) if not repeated(-1 - n)), most - before)
+    statements: list[ast.stmt] = new.statements
+    text = document.text
+    start = next_line(text, document.end(statements[before - 1])) if before else 0
+    end = line_start(text, document.start(statements[-after])) if after else len(text)
+    if not (before or after) or set(comments(text[:start] + text[end:])) - set(
+        comments(anchor.document.text)
+    ):
+        return Rewrite(anchor, new, new)
+    core = text[start:end].removesuffix("\n") if after else text[start:end]
+    return Rewrite(anchor, new, Pattern(Document(core if core.strip() else ""), new.variables), before, after)
