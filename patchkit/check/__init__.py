@@ -1,0 +1,1 @@
+"""Is the patched code sound, and if an anchor failed, what happened to it?"""
