@@ -1,0 +1,28 @@
+"""The platform that an install was built for. Read from its files: an image build has no GPU to ask."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from patchkit.target.package import Package, text_of
+
+_LOCAL_LABELS = {"rocm": "rocm", r"cu\d": "cuda", r"nv\d": "cuda", "cpu": "cpu", "xpu": "xpu", "tpu": "tpu"}
+
+
+def detect_platform(vllm: Package, search_path: Iterable[Path]) -> str:
+    """Empty if nothing tells."""
+    label = vllm.version.partition("+")[2]
+    for sign, platform in _LOCAL_LABELS.items():
+        if re.search(rf"(^|\.){sign}", label):
+            return platform
+    if any((vllm.root / "vllm").glob("_rocm_C*.so")):
+        return "rocm"
+    metadata = text_of(vllm.dist_info / "METADATA") if vllm.dist_info else ""
+    needs_cuda = re.search(r"^Requires-Dist: *(flashinfer|nvidia)[^;\n]*$", metadata, re.MULTILINE)
+    if needs_cuda or any((vllm.root / "vllm/vllm_flash_attn").glob("_vllm_fa*.so")):
+        return "cuda"
+    torch = next(filter(None, (text_of(folder / "torch/version.py") for folder in search_path)), "")
+    for key, platform in (("hip", "rocm"), ("cuda", "cuda"), ("xpu", "xpu")):
+        if re.search(rf"^{key}\b.*= *['\"]", torch, re.MULTILINE):
+            return platform
+    return "cpu" if torch else ""
