@@ -1,0 +1,51 @@
+"""`patchkit revert`: take patches out, using only what the receipt holds."""
+
+from patchkit.commands.commit import clear, commit
+from patchkit.commands.judgement import Judgement
+from patchkit.commands.request import Request
+from patchkit.commands.site import Site, open_site
+from patchkit.errors import Refused
+from patchkit.plan.verdict import State, Verdict
+from patchkit.registry.selection import check_known
+from patchkit.report.model import Report, count_of
+
+
+def run(request: Request) -> Report:
+    with open_site(request, writing=True) as site:
+        check_known(request.only, site.entries, "--only", hint="`patchkit status` shows what is applied")
+        applied = [each for each, entry in site.entries.items() if entry.verdict.state is State.APPLIED]
+        leaving = [each for each in applied if each in request.only or not request.only]
+        if not request.force and (modified := site.all_modified()):
+            return Report(
+                [site.report(modified)], site.target.warnings, summary="nothing was changed", ok=False
+            )
+
+        staying = []
+        if leaving == applied and (leaving or not request.only):
+            clear(site)
+        else:
+            staying = _revert_some(site, leaving)
+        gone = [Verdict(each, State.READY, "reverted") for each in leaving]
+        summary = f"{count_of(len(leaving), 'patch')} reverted" if leaving else "nothing to revert"
+        return Report([site.report([*gone, *staying])], site.target.warnings, summary=summary)
+
+
+def _revert_some(site: Site, leaving: list[str]) -> list[Verdict]:
+    staying = [patch for patch in site.recorded({}).values() if patch.id not in leaving]
+    needs = [
+        f"{patch.id} requires {each}. Revert both, with --only {each} --only {patch.id}"
+        for patch in staying
+        for each in patch.requires
+        if each in leaving and site.entries[patch.id].verdict.state is State.APPLIED
+    ]
+    if needs:
+        raise Refused("\n".join(needs))
+    judgement = Judgement.of_receipt(site, staying)
+    if broken := [verdict for verdict in judgement.plan.verdicts if not verdict.state.holds]:
+        raise Refused(
+            "\n".join(f"{v.id} would not hold afterwards: {v.reason}. Revert it too" for v in broken)
+        )
+    # The gate checks what the last `apply` selected, so the receipt goes on naming these.
+    out = [e for each, e in site.entries.items() if each in leaving or e.verdict.state is State.READY]
+    commit(judgement, [entry._replace(verdict=Verdict(entry.verdict.id, State.READY)) for entry in out])
+    return [site.entries[patch.id].verdict for patch in judgement.patches]
