@@ -36,10 +36,12 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     for thread in threads:
         thread.join()
 
-    errors = [failures[position] for position in sorted(failures)]
-    for error in errors:
+    errors = []
+    for _, error in sorted(failures.items()):
         if not isinstance(error, PatchkitError):
             raise error
+        errors.append(error)
     if errors:
-        raise PatchkitError("\n".join(dict.fromkeys(map(str, errors))))
+        gravest = max(errors, key=lambda error: error.exit_status)
+        raise type(gravest)("\n".join(dict.fromkeys(map(str, errors))))
     return [results[position] for position in range(len(items))]

@@ -1,15 +1,12 @@
 """A wheel as a source: what every wheel has in common, and a wheel on this machine."""
 
-import base64
-import csv
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
-from patchkit.errors import PatchkitError
-from patchkit.source.archive import Archive, Manifest, installed_path
+from patchkit.install.record import Record
+from patchkit.source.archive import Archive, Manifest
 
 
 class Wheel(ABC):
@@ -34,13 +31,8 @@ class Wheel(ABC):
         return self._paths
 
     def differs_from_record(self, path: str) -> bool:
-        algorithm, _, recorded = self._record.get(path, "").partition("=")
         data = self.read(path)
-        if data is None or algorithm not in ("sha256", "sha384", "sha512"):
-            return False
-        return (
-            base64.urlsafe_b64encode(hashlib.new(algorithm, data).digest()).decode().rstrip("=") != recorded
-        )
+        return data is not None and self._record.differs(path, data)
 
     @abstractmethod
     def prefetch(self, paths: Iterable[str]) -> None: ...
@@ -57,12 +49,9 @@ class Wheel(ABC):
         )
 
     @cached_property
-    def _record(self) -> dict[str, str]:
-        text = (self.read(f"{self._manifest.dist_info}/RECORD") or b"").decode(errors="replace")
-        try:
-            return {installed_path(row[0]): row[1] for row in csv.reader(text.splitlines()) if len(row) > 1}
-        except csv.Error as error:
-            raise PatchkitError(f"the RECORD of {self.package} {self.version} is damaged: {error}.") from None
+    def _record(self) -> Record:
+        metadata = f"{self._manifest.dist_info}/"
+        return Record(self.read(f"{metadata}RECORD") or b"", metadata, {})
 
 
 class LocalWheel(Wheel):
