@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from patchkit.source.releases import open_releases
 from tests.support.index_server import Reply, make_wheel
 
 PATCHKIT = Path(sys.executable).with_name("patchkit")
@@ -36,10 +37,10 @@ def states(result):
 
 @pytest.fixture
 def registry(tmp_path):
-    def add(name, file, find, new, header=""):
+    def add(name, file, find, new, header="", scope=""):
         folder = tmp_path / "patches" / name
         folder.mkdir(parents=True)
-        edit = f"[[edit]]\nfile = {file!r}\nfind = {find!r}\nreplace = {json.dumps(new)}\n"
+        edit = f"[[edit]]\nfile = {file!r}\n{scope}\nfind = {find!r}\nreplace = {json.dumps(new)}\n"
         (folder / "patch.toml").write_text(f"summary = {name!r}\n{header}\n{edit}")
         return f"--patches={folder.parent}"
 
@@ -94,14 +95,15 @@ def test_a_warm_run_needs_no_network(patches, index):
         assert (warm.returncode, verdicts(warm), index.connections) == (0, verdicts(cold), 0)
 
 
-@pytest.mark.parametrize("anchor", ["A = 1", "A = 'drifted'"])
+@pytest.mark.parametrize("scope", ["", "in = 'moved_function'"])
 def test_a_network_fault_at_any_request_is_exit_2_and_no_verdict(
-    anchor, registry, publish, index, monkeypatch
+    scope, registry, publish, index, monkeypatch
 ):
     publish("1.0")
-    patches = registry("use-b", "vllm/a.py", anchor, "from vllm.b import B\nA = B")
+    patches = registry("use-b", "vllm/a.py", "A = 1", "from vllm.b import B\nA = B", scope=scope)
     verify("--vllm=1.0", patches)
     count = len(index.requests)
+    assert open_releases(["1.0"], offline=True)[0].read("vllm/b.py")
     # The last requests come from the link check or the drift diagnosis, in mid-plan.
     for first_to_fail in [0, *range(count - 3, count)]:
         monkeypatch.setenv("XDG_CACHE_HOME", f"{os.environ['XDG_CACHE_HOME']}-")
