@@ -100,7 +100,9 @@ def test_a_network_fault_at_any_request_is_exit_2_and_no_verdict(
     scope, registry, publish, index, monkeypatch
 ):
     publish("1.0")
-    patches = registry("use-b", "vllm/a.py", "A = 1", "from vllm.b import B\nA = B", scope=scope)
+    patches = registry(
+        "use-b", "vllm/a.py", "B = 2" if scope else "A = 1", "from vllm.b import B", scope=scope
+    )
     verify("--vllm=1.0", patches)
     count = len(index.requests)
     assert open_releases(["1.0"], offline=True)[0].read("vllm/b.py")
