@@ -37,7 +37,8 @@ def link_problems(before: Modules, after: Modules, changed: Collection[str]) -> 
     for use in _suspects(old, new, sorted(changed)):
         suspects[use.site.scope.path].add(use.names[-1] if use.names else str(use.module).rpartition(".")[2])
     old, new = judges(careful=True)
-    return [problem for path in sorted(suspects) for problem in _introduced(old, new, path, suspects[path])]
+    found = (problem for path in sorted(suspects) for problem in _introduced(old, new, path, suspects[path]))
+    return list(dict.fromkeys(found))
 
 
 def _suspects(before: Judge, after: Judge, changed: list[str]) -> Iterator[Use]:
@@ -57,18 +58,28 @@ def _suspects(before: Judge, after: Judge, changed: list[str]) -> Iterator[Use]:
     yield from filter(after.faults, fallout.uses())
 
 
-def _faults(judge: Judge, path: str, names: set[str]) -> Counter[tuple[str, str]]:
-    module = judge.package.scope(path)
-    found = uses_of(module, names) if module else ()
-    return Counter((use.site.scope.name, fault.text) for use in found for fault in judge.faults(use))
+class _Finding(NamedTuple):
+    scope: str
+    text: str
+    nature: tuple[str, ...]  # what stays the same when the code around it is renamed or moved
+
+
+def _findings(judge: Judge, paths: list[str], names: set[str]) -> list[_Finding]:
+    return [
+        _Finding(use.site.scope.name, fault.text, (fault.kind, fault.name, *use.names[-1:]))
+        for module in filter(None, map(judge.package.scope, paths))
+        for use in uses_of(module, names)
+        for fault in judge.faults(use)
+    ]
 
 
 def _introduced(before: Judge, after: Judge, path: str, names: set[str]) -> Iterator[LinkProblem]:
-    if not (new := _faults(after, path, names)):
+    if not (new := _findings(after, [path], names)):
         return
-    old = _faults(before, path, names)
-    # A fault that only moved, as when its function is renamed, is not the change's doing.
-    grown = Counter(text for _, text in new.elements()) - Counter(text for _, text in old.elements())
-    for scope, text in sorted(new - old):
-        if text in grown:
+    # A new file may be a deleted one under another name.
+    deleted = [old for old in after.changed if old.endswith(".py") and old not in after.package.paths]
+    old = _findings(before, [path] if path in before.package.paths else deleted, names)
+    grown = Counter(finding.nature for finding in new) - Counter(finding.nature for finding in old)
+    for scope, text, nature in sorted(Counter(new) - Counter(old)):
+        if nature in grown:
             yield LinkProblem(path, f"in {scope}: {text}" if scope else f"at module level: {text}")

@@ -4,8 +4,9 @@ import ast
 
 from patchkit.check.links.scopes import Defining, last_name
 
-_PROBES = {"hasattr", "getattr", "find_spec", "supports_kw", "_has_module"}
-_REFLECTION = {"signature", "getfullargspec", "co_varnames", "fields", "dir", "vars", "locals", "globals"}
+_PROBES = {"hasattr", "find_spec", "supports_kw", "_has_module"}
+_NAMESPACES = {"dir", "vars", "locals", "globals"}
+_REFLECTION = {"signature", "getfullargspec", "co_varnames", "__dataclass_fields__", "_fields"}
 _READ_ONLY = {"get", "items", "keys", "values", "copy"}
 # These take `globals()`, and add no name that the module lacks.
 _HARMLESS = {"LazyLoader", "eval", "get_type_hints", "sorted", "list", "set", "dict"}
@@ -18,8 +19,10 @@ def _text(node: ast.AST) -> str | None:
 class Dynamics:
     def __init__(self, tree: ast.Module) -> None:
         self.rebound: set[tuple[ast.AST, str]] = set()  # (scope, name), by `:=`, `global` or `nonlocal`
-        self.stored: set[str] = set()  # attributes that something assigns
-        self.probed: set[str] = set()  # names whose presence something tests
+        self.stored_on_self: set[str] = set()  # attributes
+        self.stored_on_others: set[str] = set()
+        self.probed: set[str] = set()  # attributes, modules and keywords whose presence something tests
+        self.probed_names: set[str] = set()  # variables likewise
         self.any_global = False  # the module makes up globals
         self.any_attribute = False  # something assigns attributes by computed names
         self.any_module = False  # the file adds to `sys.modules` or sets `__path__`
@@ -34,8 +37,10 @@ class Dynamics:
             inside = (*scopes, node) if isinstance(node, Defining) else scopes
             for child in ast.iter_child_nodes(node):
                 pending.append((child, node, inside if isinstance(child, ast.stmt) else scopes))
-        if reflects:
-            self.probed |= self._tested
+        self.probed |= self.probed_names | (self._tested if reflects else set())
+
+    def _store(self, owner: ast.AST, attribute: str) -> None:
+        (self.stored_on_self if last_name(owner) == "self" else self.stored_on_others).add(attribute)
 
     def _note(self, node: ast.AST, parent: ast.AST, scopes: tuple[ast.AST, ...]) -> None:
         stores = isinstance(getattr(node, "ctx", None), ast.Store)
@@ -46,7 +51,8 @@ class Dynamics:
         elif isinstance(node, ast.Nonlocal):
             self.rebound.update((scope, name) for scope in scopes[1:] for name in node.names)
         elif isinstance(node, ast.Compare) and isinstance(node.ops[0], (ast.In, ast.NotIn)):
-            self._tested.update(filter(None, [_text(node.left)]))
+            in_namespace = last_name(getattr(node.comparators[0], "func", None)) in _NAMESPACES
+            (self.probed_names if in_namespace else self._tested).update(filter(None, [_text(node.left)]))
         elif isinstance(node, ast.Call):
             self._note_call(node, parent, at_top=len(scopes) == 1)
         elif isinstance(node, ast.Subscript) and last_name(node.value) == "modules":
@@ -57,18 +63,20 @@ class Dynamics:
             self.any_module |= stores or isinstance(parent, ast.Attribute)
         elif isinstance(node, ast.Attribute):
             if stores:
-                self.stored.add(node.attr)
+                self._store(node.value, node.attr)
             self.any_attribute |= node.attr == "__dict__" and last_name(parent) == "update"
             self.any_module |= last_name(node.value) == "modules" and node.attr in ("setdefault", "update")
             self.any_module |= node.attr == "meta_path"
 
     def _note_call(self, call: ast.Call, parent: ast.AST, at_top: bool) -> None:
         called = last_name(call.func)
-        if called in _PROBES:
+        if called in _PROBES or (
+            called == "getattr" and isinstance(parent, (ast.If, ast.IfExp, ast.Compare))
+        ):
             self.probed.update(text.rpartition(".")[2] for text in map(_text, call.args) if text)
         elif called in ("setattr", "__setattr__") and len(call.args) > 1:
             name = _text(call.args[-2])
-            self.stored.update(filter(None, [name]))
+            self._store(call.args[0], name or "")
             self.any_attribute |= name is None
         elif called == "exec":
             self.any_global |= at_top and len(call.args) == 1

@@ -121,7 +121,7 @@ class Fallout:
     def _add_exports(self, old: Scope, new: Scope) -> None:
         """A star import or `__all__` changed, so names went that the file never spells out."""
         before, after = self._before.package, self._after.package
-        if [_source(star, old) for star in old.live("*")] != [_source(star, new) for star in new.live("*")]:
+        if _stars(old) - _stars(new):
             self._in_file[new.path].add(ANY_NAME)
         was_public, public = exports.listed(old, "__all__"), exports.listed(new, "__all__")
         reached = [old]
@@ -144,14 +144,14 @@ class Fallout:
                 self._in_file[file].update(("self", "cls", "super()") if member == ANY_NAME else (member,))
 
 
-def _source(star: object, scope: Scope) -> str:
-    return ast.dump(star.statement)  # type: ignore[attr-defined]
+def _stars(module: Scope) -> set[str]:
+    return {ast.dump(star.statement) for star in module.live("*")}
 
 
 def _may_shadow(function: Scope, name: str, package: Package) -> bool:
     """Whether a new local can change what the function's existing uses of the name mean."""
     if name in BUILTINS or function.module.live("*"):
         return True
-    if any(isinstance(binding.node, ast.alias | Defining) for binding in function.live(name)):
+    if any(isinstance(binding.node, (ast.alias, Defining)) for binding in function.live(name)):
         return True
     return function.parent is not None and not isinstance(package.holder(function.parent, name), Absent)

@@ -1,15 +1,16 @@
 """Whether one use links."""
 
 import ast
-from collections.abc import Collection, Iterator
+from abc import ABCMeta
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from patchkit.check.links import guards
 from patchkit.check.links.callees import Callees
 from patchkit.check.links.package import Absent, Module, Package, Receiver, Value, module_name
 from patchkit.check.links.scopes import Scope
-from patchkit.check.links.search import Search
-from patchkit.check.links.uses import SUPER, Use, imported_module, sites
+from patchkit.check.links.search import Search, may_assign
+from patchkit.check.links.uses import SUPER, Use, evaluated, imported_module, sites
 
 _ABSENT_NAME = {
     Absent.MISSING: "`{}` is not defined",
@@ -33,7 +34,7 @@ class Judge:
         self.package = package
         self.callees = Callees(package)
         self.search = search
-        self._changed = changed
+        self.changed = changed
         self._heirs: dict[Scope, list[Scope]] = {}
 
     def faults(self, use: Use, follow: bool = True) -> list[Fault]:
@@ -42,7 +43,7 @@ class Judge:
             found = self._import_faults(use.module, use.names) if follow else iter(())
         else:
             found = self._expression_faults(use, follow)
-        return [fault for fault in found if fault.kind not in use.site.expected and self._stands(fault, use)]
+        return [fault for fault in found if self._stands(fault, use)]
 
     def _import_faults(self, module: str, names: tuple[str, ...]) -> Iterator[Fault]:
         if self.package.module(module) is Absent.MISSING:
@@ -72,9 +73,9 @@ class Judge:
             if isinstance(value, Receiver) and len(rest) == 1:
                 yield from self._method_faults(use, value)
             elif isinstance(value, Scope) and value.is_class and len(rest) == 1 and use.call:
-                yield from self._member_faults(use, value, self.callees.member(value, rest[0]), False)
+                yield from self._member_faults(use, value, None, through_instance=False)
             elif not rest and not (holder.is_class and isinstance(value, Scope) and value.is_function):
-                yield from self._call_faults(use, value, False)
+                yield from self._call_faults(use, value, through_instance=False)
 
     def _may_be_module(self, holder: Scope, name: str) -> bool:
         """Told from the list of files, so that `SomeEnum.MEMBER` costs no read."""
@@ -85,37 +86,54 @@ class Judge:
 
     def _call_faults(self, use: Use, value: Value, through_instance: bool) -> Iterator[Fault]:
         if use.call and (callee := self.callees.callee(value, through_instance)):
-            where = f"{callee.scope.name}() in {module_name(callee.scope.path)}"
-            for name, reason in callee.signature.rejections(use.call):
-                yield Fault(guards.CALL, name, f"{where} {reason}")
+            scope = callee.scope
+            rejections = callee.signature.rejections(use.call)
+            if (
+                rejections
+                and scope.is_class
+                and self._set_from_outside("__init__", [scope.path, *self.changed])
+            ):
+                return
+            for name, reason in rejections:
+                yield Fault(guards.CALL, name, f"{scope.name}() in {module_name(scope.path)} {reason}")
 
-    def _member_faults(self, use: Use, owner: Scope, value: Value, through_instance: bool) -> list[Fault]:
-        name = use.names[-1]
-        if value is not Absent.MISSING:
-            return list(self._call_faults(use, value, through_instance))
-        if hasattr(type, name) or name == "register":  # the metaclass has these
-            return []
-        lineage = [each for each in self.callees.lineage(owner) if isinstance(each, Scope)]
-        if any(
-            f"self.{name} =".encode() in (self.package.modules.read(each.path) or b"") for each in lineage
-        ):
-            return []
-        if self.package.careful and any(self.package.dynamics(each).any_attribute for each in lineage):
-            return []
-        subject = f"the bases of {owner.name}" if use.names[0] == SUPER else f"class {owner.name}"
-        verb = "have" if use.names[0] == SUPER else "has"
-        return [Fault(guards.ATTRIBUTE, name, f"{subject} in {module_name(owner.path)} {verb} no `{name}`")]
-
-    def _method_faults(self, use: Use, receiver: Receiver, after: Scope | None = None) -> Iterator[Fault]:
+    def _method_faults(self, use: Use, receiver: Receiver, after: Scope | None = None) -> list[Fault]:
         """`self` may be of any subclass, so the call must fail for each one that the package has."""
+        name = use.names[-1]
 
         def faults(owner: Scope) -> list[Fault]:
-            member = self.callees.member(owner, use.names[-1], after)
-            return self._member_faults(use, owner, member, receiver.is_instance)
+            return self._member_faults(use, owner, after, receiver.is_instance)
 
         found = faults(receiver.owner) if use.call else []
-        if found and (not self.package.careful or all(map(faults, self._subclasses(receiver.owner)))):
-            yield from found
+        if not found or not self.package.careful:
+            return found
+        replaced = not name.startswith("__") and self._set_from_outside(name, self.search.assigners(name))
+        return found if not replaced and all(map(faults, self._subclasses(receiver.owner))) else []
+
+    def _member_faults(
+        self, use: Use, owner: Scope, after: Scope | None, through_instance: bool
+    ) -> list[Fault]:
+        name = use.names[-1]
+        value = self.callees.member(owner, name, after)
+        found = list(self._call_faults(use, value, through_instance))
+        if not found and value is not Absent.MISSING:
+            return []
+        lineage = [each for each in self.callees.lineage(owner) if isinstance(each, Scope)]
+        if self._set_from_outside(name, [*(each.path for each in lineage), *self.changed]):
+            return []
+        stored = f"self.{name} = ".encode()  # the usual spelling, which spares a walk of the file
+        if not after and any(stored in (self.package.modules.read(each.path) or b"") for each in lineage):
+            return []
+        dynamics = [self.package.dynamics(each) for each in lineage]
+        if not after and any(name in each.stored_on_self for each in dynamics):
+            return []
+        # A mixin counts on classes that it does not name, and a class also has its metaclass's members.
+        is_mixin = owner.name.endswith(("Mixin", "Extension")) or (after and lineage == [owner])
+        if found or is_mixin or name in dir(ABCMeta) or any(each.any_attribute for each in dynamics):
+            return found
+        where = f"{owner.name} in {module_name(owner.path)}"
+        text = f"no base of {where} has `{name}`" if after else f"{where} has no `{name}`"
+        return [Fault(guards.ATTRIBUTE, name, text)]
 
     def _subclasses(self, owner: Scope) -> list[Scope]:
         if owner not in self._heirs:
@@ -125,23 +143,30 @@ class Judge:
             self._heirs[owner] = [s for s in scopes if s.is_class and owner in self.callees.lineage(s)[1:]]
         return self._heirs[owner]
 
+    def _set_from_outside(self, attribute: str, paths: Iterable[str]) -> bool:
+        """Whether one of the files assigns the attribute on something other than `self`."""
+        if not self.package.careful:
+            return False
+        read = self.package.modules.read
+        files = (path for path in paths if path.endswith(".py") and may_assign(read(path) or b"", attribute))
+        modules = filter(None, map(self.package.scope, files))
+        return any(attribute in self.package.dynamics(module).stored_on_others for module in modules)
+
     def _stands(self, fault: Fault, use: Use) -> bool:
         """Whether nothing tests for the name first, and nothing puts it there from outside."""
-        if not self.package.careful:
-            return True
-        here = self.package.dynamics(use.site.scope)
-        if fault.name in here.probed or (fault.kind == guards.MODULE and here.any_module):
-            return False
-        if fault.kind in (guards.NAME, guards.MODULE):
-            return True
+        statement, scope, expected = use.site
+        if fault.kind in expected or not self.package.careful:
+            return fault.kind not in expected
+        for node in (node for part in evaluated(statement, scope) for node in ast.walk(part)):
+            test = (
+                node.test if isinstance(node, ast.IfExp) else node if isinstance(node, ast.BoolOp) else None
+            )
+            if test and fault.kind in guards.expected_under(test, scope):
+                return False
+        here = self.package.dynamics(scope)
+        if fault.kind == guards.NAME:
+            return fault.name not in here.probed_names
+        if fault.kind == guards.MODULE:
+            return fault.name not in here.probed and not here.any_module
         name = use.names[-1] if fault.kind == guards.CALL else fault.name
-        # `self.name = ...` anywhere can supply or replace a method. A module's member is rarely set from
-        # outside, so for those only the changed files are searched.
-        is_method = use.names[0] in ("self", "cls", SUPER) or (
-            fault.text.startswith(("class ", "the bases "))
-        )
-        files = self.search.assigners(name) if is_method else [use.site.scope.path, *self._changed]
-        wanted = name.encode()
-        files = [path for path in files if wanted in (self.package.modules.read(path) or b"")]
-        scopes = filter(None, (self.package.scope(path) for path in files if path.endswith(".py")))
-        return not any(name in self.package.dynamics(scope).stored for scope in scopes)
+        return fault.name not in here.probed and not self._set_from_outside(name, [scope.path, *self.changed])

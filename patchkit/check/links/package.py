@@ -239,6 +239,8 @@ class Package:
         if name in BUILTINS or name in MODULE_GLOBALS or name in ("__class__", "__module__", "__qualname__"):
             return None
         module = scope.module
+        if module.path.endswith("/__init__.py") and self.path_of(f"{module_name(module.path)}.{name}"):
+            return None  # importing a submodule binds it in its package
         if absent is Absent.TOO_EARLY:
             return None if module.live("*") or (self.careful and self.dynamics(module).any_global) else absent
         return absent if isinstance(self.global_(module, name), Absent) else module

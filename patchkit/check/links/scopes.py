@@ -14,7 +14,8 @@ class Binding(NamedTuple):
     node: ast.AST  # a definition, a parameter, an import's alias, or whatever else holds the name
     statement: ast.AST
     position: int
-    typing_only: bool
+    typing_only: bool = False
+    in_handler: bool = False
 
 
 def last_name(node: ast.AST | None) -> str:
@@ -93,7 +94,7 @@ def _binds_last(statement: ast.stmt) -> bool:
     """Whether the statement evaluates everything before it binds, unlike `with a as b, b.c:`."""
     if isinstance(statement, ast.Assign):
         return len(statement.targets) == 1 and isinstance(statement.targets[0], ast.Name)
-    return isinstance(statement, ast.AugAssign | Defining)
+    return isinstance(statement, (ast.AugAssign, Defining))
 
 
 class Scope:
@@ -121,24 +122,25 @@ class Scope:
         found: dict[str, list[Binding]] = {}
         if isinstance(self.node, Function):
             for parameter in parameters(self.node.args):
-                found[parameter.arg] = [Binding(parameter, self.node, ON_ENTRY, False)]
-        pending = [(statement, False, False) for statement in reversed(self.node.body)]
+                found[parameter.arg] = [Binding(parameter, self.node, ON_ENTRY)]
+        pending = [(statement, False, False, False) for statement in reversed(self.node.body)]
         loop: list[ast.stmt] = []
         position = 0
         while pending:
-            statement, typing_only, looping = pending.pop()
+            statement, typing_only, in_handler, looping = pending.pop()
             position += 1
             looping = looping or isinstance(statement, (ast.For, ast.AsyncFor, ast.While))
             for name, node in bound_by(statement):
-                found.setdefault(name, []).append(Binding(node, statement, position, typing_only))
+                found.setdefault(name, []).append(Binding(node, statement, position, typing_only, in_handler))
             self._reach[statement] = position - _binds_last(statement)
             if not isinstance(statement, Defining):
                 for block in reversed(blocks(statement)):
                     hidden = typing_only or block is typing_block(statement)
-                    pending += [(inner, hidden, looping) for inner in reversed(block)]
+                    handles = any(block is each.body for each in getattr(statement, "handlers", ()))
+                    pending += [(inner, hidden, in_handler or handles, looping) for inner in reversed(block)]
             if looping:
                 loop.append(statement)
-                if not (pending and pending[-1][2]):  # on a later turn, all of a loop has run
+                if not (pending and pending[-1][-1]):  # on a later turn, all of a loop has run
                     self._reach.update(dict.fromkeys(loop, position))
                     loop.clear()
         return found

@@ -20,6 +20,13 @@ def _word(name: bytes) -> re.Pattern[bytes]:
     return re.compile(rb"%s(?<!\w%s)(?!\w)" % (re.escape(name), re.escape(name)))  # a literal start is fast
 
 
+def may_assign(data: bytes, attribute: str) -> bool:
+    """Whether the text may assign the attribute on something other than `self`."""
+    name = re.escape(attribute.encode())
+    direct = rb"\.%s(?<!\bself\.%s)[ \t]*(?:[:,].*)?=(?!=)" % (name, name)
+    return bool(re.search(direct, data) or (b"setattr" in data and re.search(rb"['\"]%s['\"]" % name, data)))
+
+
 class Search:
     def __init__(self, modules: Modules) -> None:
         self._modules = modules
@@ -96,14 +103,10 @@ class Search:
     def importers(self, path: str) -> set[str]:
         """The files that may import the module at `path`."""
         parent, _, stem = module_name(path).rpartition(".")
-        named = re.compile(rb"%s\.%s\b|from[ \t]+\.[\w.]*\b%s\b" % tuple(
-            re.escape(part.encode()) for part in (parent.rpartition(".")[2], stem, stem)
-        ))  # fmt: skip
+        folder = re.escape(parent.rpartition(".")[2])
+        named = re.compile(rf"(?:{folder}\.|from[ \t]+\.[\w.]*\b){re.escape(stem)}\b".encode())
         direct = {file for file in self.mentioning(stem) if named.search(self.texts[file])}
         return direct | {file for file, _ in self.users(f"{parent.replace('.', '/')}/__init__.py", stem)}
 
     def assigners(self, attribute: str) -> list[str]:
-        """The files that may assign the attribute on some object."""
-        name = re.escape(attribute.encode())
-        assignment = re.compile(rb"\.%s[ \t]*(?::.*|,.*)?=(?!=)|['\"]%s['\"]" % (name, name))
-        return [file for file in self.mentioning(attribute) if assignment.search(self.texts[file])]
+        return [file for file in self.mentioning(attribute) if may_assign(self.texts[file], attribute)]

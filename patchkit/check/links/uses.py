@@ -39,17 +39,21 @@ def sites(scope: Scope, closed: Container[ast.AST] = (), functions: bool = True)
         if statement in closed or (not functions and isinstance(statement, Function)):
             continue
         if isinstance(statement, Defining):
-            # A function's body runs later, outside any `try` around its definition.
-            stays = isinstance(statement, ast.ClassDef) or expected == guards.EVERYTHING
+            # A function's body runs later, outside any `try`, but only if the definition was reached.
+            stays = isinstance(statement, ast.ClassDef) or expected >= guards.OTHER_RELEASE
             pending += _block(statement.body, scope.child(statement), expected if stays else guards.NOTHING)
         else:
             for block in filter(None, reversed(blocks(statement))):
-                pending += _block(block, scope, expected | guards.expected_in(statement, block))
+                pending += _block(block, scope, expected | guards.expected_in(statement, block, scope))
 
 
 def _block(block: list[ast.stmt], scope: Scope, expected: frozenset[str]) -> list[Site]:
-    live = guards.reachable(block)
-    return [Site(s, scope, expected if i < live else guards.EVERYTHING) for i, s in enumerate(block)][::-1]
+    found = []
+    for statement in block:
+        found.append(Site(statement, scope, expected))
+        if more := guards.expected_after(statement, scope):
+            expected |= more
+    return found[::-1]
 
 
 def imported_module(statement: ast.ImportFrom, path: str) -> str:
