@@ -1,0 +1,1 @@
+"""Run the patches' regression tests in the target's interpreter, and on scratch copies without a patch."""
