@@ -6,6 +6,7 @@ python -m benchmarks.link_check [--seed N] [--functions N] [--faults N] [--relea
 import argparse
 import ast
 import copy
+import gc
 import random
 import statistics
 import time
@@ -309,6 +310,11 @@ def take(items, count):
     return [item for _, item in zip(range(count), items, strict=False)]
 
 
+def show(problems):
+    for file, message in problems:
+        print(f"  {file}: {message}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2027)
@@ -318,14 +324,18 @@ def main():
     parser.add_argument("--pair", nargs="*", default=["0.33.0", "0.34.0"], help="none to leave it out")
     parser.add_argument("--misses", action="store_true", help="list the faults that were not caught")
     options = parser.parse_args()
+    gc.disable()  # with thousands of trees alive, collections would be most of the time
     caught, tried, costs = Counter(), Counter(), []
     for version in options.releases:
+        gc.collect()
         package, rng = Files.of_release(version), random.Random(f"{options.seed} {version}")
         drawn = take(draw_functions(package, rng), options.functions)
         reports = sorted(problem for each in drawn for problem in check_as_new(package, *each))
         print(f"{version}: {len(drawn)} functions as new, {len(reports)} reports", flush=True)
-        for file, message in reports:
-            print(f"  {file}: {message}")
+        show(reports)
+        reports = link_problems(Files({}), package, package.paths())
+        print(f"{version}: the whole package as new, {len(reports)} reports", flush=True)
+        show(reports)
         for kind in KINDS:
             for found, where in take(planted(package, kind, rng), options.faults):
                 caught[kind] += found
@@ -345,8 +355,7 @@ def main():
     if options.pair:
         changed, problems = whole_release(*options.pair)
         print(f"{' to '.join(options.pair)} as one patch: {len(changed)} files, {len(problems)} reports")
-        for file, message in problems:
-            print(f"  {file}: {message}")
+        show(problems)
 
 
 if __name__ == "__main__":

@@ -333,6 +333,13 @@ BROKEN = {
         def go(self): self.step()
     def run(): C().go()
     """, "in C.go: C in pkg.a has no `step`"),
+    "new method hides an inherited one": ("""
+    from .lib import Base
+    class C(Base):
+        def __init__(self): self.step(1)
+        def step(self): pass  #+
+    def run(): C()
+    """ + LIB, "C.step() in pkg.a takes at most 0 positional arguments"),
     "base removed": ("""
     from .lib import Base
     class C(Base):  #-
@@ -633,6 +640,8 @@ def test_walks_trees_deeper_than_the_recursion_limit():
         ("from .b import f\ndef g():\n    f(1)  #-\n    f(1, 2)  #+", {"pkg/b.py"}),
         ("def g(a): pass  #-\ndef g(a, b=0): pass  #+\nSIZE = 1  #-\nSIZE = 2  #+", set()),
         ("class C:\n    def f(self): pass\n    def g(self): self.f()  #+", set()),
+        ("import torch\nclass C(torch.nn.Module):\n    x = 1\n    def g(self): pass  #+", set()),
+        ("from .b import C\nclass D(C):\n    x = 1\n    y: int  #+\n    def g(self): pass  #+", set()),
     ],
 )
 def test_reads_only_the_files_that_the_change_needs(case, others):

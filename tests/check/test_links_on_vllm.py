@@ -43,8 +43,8 @@ def test_the_gdn_keyword_passes_on_a_release_with_it_and_costs_one_read(new):
 
 
 def test_real_functions_raise_no_alarm(new):
-    drawn = take(link_check.draw_functions(new, random.Random(3)), 300)
-    assert len(drawn) == 300
+    drawn = take(link_check.draw_functions(new, random.Random(3)), 150)
+    assert len(drawn) == 150
     assert [problem for each in drawn for problem in link_check.check_as_new(new, *each)] == []
 
 

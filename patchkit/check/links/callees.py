@@ -4,9 +4,10 @@ import ast
 from typing import NamedTuple
 
 from patchkit.check.links.fields import Field, flag, generated_init, own_fields
-from patchkit.check.links.package import MAX_DEPTH, Absent, External, Package, Value
+from patchkit.check.links.package import MAX_DEPTH, Package
 from patchkit.check.links.scopes import Function, Scope
 from patchkit.check.links.signatures import Signature
+from patchkit.check.links.values import Absent, External, Value
 
 # These pass a call's arguments on as they are. Any other decorator makes the callee unknown.
 _TRANSPARENT = {

@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterator
 
 from patchkit.check.links import exports
 from patchkit.check.links.changes import Side
+from patchkit.check.links.fields import may_have_fields
 from patchkit.check.links.judge import Judge
-from patchkit.check.links.package import BUILTINS, Absent, Package, Value, module_name
+from patchkit.check.links.package import Package, module_name
 from patchkit.check.links.scopes import Defining, Scope
 from patchkit.check.links.uses import Use, sites, uses
+from patchkit.check.links.values import BUILTINS, Absent, Value
 
 ANY_NAME = "*"
 
@@ -103,10 +105,14 @@ class Fallout:
     def _add_member(self, old: Scope, new: Scope, name: str) -> None:
         statements = [binding.statement for scope in (old, new) for binding in scope.bindings.get(name, ())]
         top = new.name.partition(".")[0]
-        is_field = any(isinstance(statement, ast.AnnAssign) for statement in statements)
+        is_field = may_have_fields(new) and any(isinstance(each, ast.AnnAssign) for each in statements)
         if (is_field or name in ("__init__", "__new__")) and self._narrowed(old, new):
             self._add_users(new.path, top, subclasses=True, member="__init__")
-        if any(isinstance(statement, Defining) for statement in statements):
+        if name not in old.bindings:
+            # A new method may hide an inherited one. Adding one is too common to search other files for.
+            if f".{name}(".encode() in (self._before.package.modules.read(old.path) or b""):
+                self._in_scope[new].add(name)
+        elif any(isinstance(statement, Defining) for statement in statements):
             value = self._after.callees.member(new, name)
             if value is Absent.MISSING or self._narrowed(self._before.callees.member(old, name), value, True):
                 self._add_users(new.path, top, subclasses=True, member=name)

@@ -28,6 +28,11 @@ def _marker(annotation: ast.expr) -> str:
     return last_name(annotation.value if isinstance(annotation, ast.Subscript) else annotation)
 
 
+def may_have_fields(owner: Scope) -> bool:
+    assert isinstance(owner.node, ast.ClassDef)
+    return bool(owner.node.decorator_list) or "NamedTuple" in map(last_name, owner.node.bases)
+
+
 def own_fields(owner: Scope, decorator: ast.AST | None, inherited: set[str]) -> dict[str, Field] | None:
     """None where they cannot be told. `inherited` are the names to which a base may give a default."""
     keyword_only = flag(decorator, "kw_only", False)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from patchkit.check.links import guards
 from patchkit.check.links.callees import Callees
-from patchkit.check.links.package import Absent, Module, Package, Receiver, Value, module_name
+from patchkit.check.links.package import Package, module_name
 from patchkit.check.links.scopes import Scope
 from patchkit.check.links.search import Search, may_assign
 from patchkit.check.links.uses import SUPER, Use, evaluated, imported_module, sites
+from patchkit.check.links.values import Absent, Module, Receiver, Value
 
 _ABSENT_NAME = {
     Absent.MISSING: "`{}` is not defined",
@@ -39,6 +40,7 @@ class Judge:
 
     def faults(self, use: Use, follow: bool = True) -> list[Fault]:
         """Without `follow` it only asks whether the first name is bound."""
+        follow = follow and not use.site.expected >= guards.OTHER_RELEASE
         if use.module is not None:
             found = self._import_faults(use.module, use.names) if follow else iter(())
         else:
@@ -158,10 +160,8 @@ class Judge:
         if fault.kind in expected or not self.package.careful:
             return fault.kind not in expected
         for node in (node for part in evaluated(statement, scope) for node in ast.walk(part)):
-            test = (
-                node.test if isinstance(node, ast.IfExp) else node if isinstance(node, ast.BoolOp) else None
-            )
-            if test and fault.kind in guards.expected_under(test, scope):
+            branches = isinstance(node, (ast.IfExp, ast.BoolOp))
+            if branches and fault.kind in guards.expected_under(getattr(node, "test", node), scope):
                 return False
         here = self.package.dynamics(scope)
         if fault.kind == guards.NAME:

@@ -1,11 +1,8 @@
 """What a name stands for, followed through scopes, imports and re-exports."""
 
 import ast
-import builtins
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from enum import Enum
 from functools import cached_property
 from types import ModuleType
 
@@ -13,48 +10,12 @@ from patchkit.check.links import exports
 from patchkit.check.links.dynamic import Dynamics
 from patchkit.check.links.scopes import Binding, Defining, Function, Scope, last_name
 from patchkit.check.links.uses import dotted, imported_module
+from patchkit.check.links.values import BUILTINS, MODULE_GLOBALS, Absent, External, Module, Value, receiver
 from patchkit.check.modules import Modules
 
 MAX_DEPTH = 40  # of re-exports; past it a name is unknown
-MODULE_GLOBALS = {
-    *("__annotations__", "__builtins__", "__cached__", "__doc__", "__file__", "__loader__", "__name__"),
-    *("__package__", "__path__", "__spec__"),
-}
-# The target's Python may be newer than ours.
-BUILTINS = (set(dir(builtins)) - {"_"}) | {
-    *("BaseExceptionGroup", "ExceptionGroup", "PythonFinalizationError", "ImportCycleError", "WindowsError"),
-    *("frozendict", "sentinel", "exit", "quit", "help", "copyright", "credits", "license"),
-}
 # Extensions such as `_rocm_C` exist only in some builds, and `_version` only in built packages.
 _BUILT = re.compile(r"(\w*_)?C(_\w+)?|_version")
-
-
-class Absent(Enum):
-    MISSING = "missing"
-    TYPING_ONLY = "typing only"
-    TOO_EARLY = "too early"
-
-
-@dataclass(frozen=True)
-class Module:
-    name: str
-
-
-@dataclass(frozen=True)
-class External:
-    name: str  # in full, such as `torch.nn.Module`
-
-
-@dataclass(frozen=True)
-class Receiver:
-    """A method's `self` or `cls`."""
-
-    owner: Scope
-    is_instance: bool
-
-
-# A Scope is a function or a class. None is anything that cannot be told, which is never a fault.
-Value = Module | External | Receiver | Scope | Absent | None
 
 
 def module_name(path: str) -> str:
@@ -201,7 +162,7 @@ class Package:
         if isinstance(node, Defining):
             value = scope.child(node)
         elif isinstance(node, ast.arg):
-            value = _receiver(scope, node)
+            value = receiver(scope, node)
         elif isinstance(node, ast.alias) and isinstance(statement, ast.ImportFrom):
             source = imported_module(statement, scope.path)
             from_itself = source == module_name(scope.path) and scope.parent is None
@@ -264,15 +225,3 @@ class Package:
 
 def _is_overload(node: ast.AST) -> bool:
     return isinstance(node, Function) and any(last_name(each) == "overload" for each in node.decorator_list)
-
-
-def _receiver(method: Scope, parameter: ast.arg) -> Receiver | None:
-    node, owner = method.node, method.parent
-    if not (owner and owner.is_class and isinstance(node, Function)) or parameter.annotation:
-        return None
-    decorators = {last_name(decorator) for decorator in node.decorator_list}
-    if [parameter] != [*node.args.posonlyargs, *node.args.args][:1] or "staticmethod" in decorators:
-        return None
-    if "classmethod" in decorators:
-        return Receiver(owner, is_instance=False)
-    return Receiver(owner, is_instance=True) if parameter.arg == "self" else None
