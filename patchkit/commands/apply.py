@@ -5,7 +5,7 @@ from __future__ import annotations
 from patchkit.commands.judgement import Judgement
 from patchkit.commands.request import Request
 from patchkit.commands.site import open_site
-from patchkit.plan.verdict import State, Verdict
+from patchkit.plan.verdict import Verdict
 from patchkit.report.model import Report, count_of, tally
 
 
@@ -20,11 +20,7 @@ def run(request: Request) -> Report:
         verdicts = judgement.verdicts(force=request.force)
         failures = judgement.failures(verdicts)
         staying = {patch.id for patch in judgement.patches}
-        leaving = [
-            each
-            for each, e in site.entries.items()
-            if each not in staying and e.verdict.state is State.APPLIED
-        ]
+        leaving = [each for each in site.applied if each not in staying]
         if failures or not all(verdict.state.holds for verdict in verdicts):
             summary = f"{tally(verdicts)}; nothing was changed"
             return Report([site.report(verdicts)], judgement.notes, failures, summary, ok=False)
@@ -37,10 +33,10 @@ def run(request: Request) -> Report:
                 notes,
                 summary=f"{tally(verdicts)}; dry run, {files} would be patched",
             )
-        from patchkit.commands.commit import commit
+        from patchkit.commands.commit import as_applied, commit
 
         outcome = f"{files} patched" if commit(judgement) else "nothing to write"
-        verdicts = [v._replace(state=State.APPLIED) if v.state is State.READY else v for v in verdicts]
+        verdicts = as_applied(verdicts)
         notes = [*judgement.notes, *(f"{each} was taken out" for each in leaving)]
         return Report([site.report(verdicts)], notes, summary=f"{tally(verdicts)}; {outcome}")
 
@@ -51,6 +47,7 @@ def _as_last_time(judgement: Judgement) -> list[Verdict] | None:
     if (
         site.vllm.receipt is None
         or site.interrupted
+        or site.replaced
         or site.vllm.receipt.fingerprint != judgement.fingerprint
     ):
         return None

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from patchkit.commands.judgement import Judgement
 from patchkit.commands.site import Site
 from patchkit.install.receipt import Options, Receipt, RecordedPatch
 from patchkit.install.sync import Goal, sync
-from patchkit.plan.verdict import State
+from patchkit.plan.verdict import State, Verdict
+
+
+def as_applied(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    return [v._replace(state=State.APPLIED) if v.state is State.READY else v for v in verdicts]
 
 
 def commit(judgement: Judgement, reverted: Sequence[RecordedPatch] = ()) -> bool:
     """Whether anything had to be written."""
     site = judgement.site
     entries = [
-        RecordedPatch(
-            v._replace(state=State.APPLIED) if v.state is State.READY else v, patch.package, patch.body
-        )
-        for patch, v in zip(judgement.patches, judgement.plan.verdicts, strict=True)
+        RecordedPatch(verdict, patch.package, patch.body)
+        for patch, verdict in zip(judgement.patches, as_applied(judgement.plan.verdicts), strict=True)
     ]
     fingerprint = "" if reverted else judgement.fingerprint
     goals = []
@@ -30,14 +32,14 @@ def commit(judgement: Judgement, reverted: Sequence[RecordedPatch] = ()) -> bool
             else tuple(e for e in entries if site.installs.get(e.package) is installed)
         )
         if is_vllm or files or installed.receipt or installed.interrupted:
-            receipt = Receipt(installed.version, judgement.options, own, fingerprint, {})
+            receipt = Receipt(installed.location.stamp, judgement.options, own, fingerprint, {})
             goals.append(Goal(installed, files, receipt, keep_receipt=is_vllm or bool(files)))
     return sync(goals)
 
 
 def clear(site: Site) -> bool:
     """Take everything out. Needs no plan, so it works whatever the recorded patches say."""
-    touched = [each for each in site.distinct_installs if each.receipt or each.interrupted]
+    touched = [e for e in site.distinct_installs if e is site.vllm or e.receipt or e.interrupted]
     return sync(
-        [Goal(each, {}, Receipt(each.version, Options(), (), "", {}), keep_receipt=False) for each in touched]
+        [Goal(e, {}, Receipt(e.location.stamp, Options(), (), "", {}), keep_receipt=False) for e in touched]
     )

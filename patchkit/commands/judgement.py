@@ -66,8 +66,9 @@ class Judgement:
         return judgement
 
     @classmethod
-    def of_receipt(cls, site: Site, patches: Collection[Patch]) -> Judgement:
-        return cls(site, in_order(patches), site.options._replace(assume_version=site.assume_version))
+    def of_receipt(cls, site: Site, patches: Collection[Patch], options: Options | None = None) -> Judgement:
+        given = (options or site.options)._replace(assume_version=site.assume_version)
+        return cls(site, in_order(patches), given)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -92,10 +93,8 @@ class Judgement:
         from patchkit.plan.planner import make_plan
         from patchkit.plan.rules import Rules
 
-        for patch in self.patches:
-            if installed := self.site.installs.get(patch.package):
-                for file in patch.files:
-                    installed.check_inside(file)
+        for name, installed in self.site.installs.items():
+            installed.check_inside(*(f for p in self.patches if p.package == name for f in p.files))
         options = self.options
         rules = Rules(
             self.site.platform,
@@ -122,7 +121,10 @@ class Judgement:
             written = entry.verdict.files if entry else ()
             stands_aside = verdict.state in (State.NOT_APPLICABLE, State.UPSTREAM, State.UNCHECKED)
             files = dict.fromkeys(written if stands_aside else (*written, *(verdict.files or patch.files)))
-            if not force and (modified := site.modified_verdict(patch.id, patch.package, files)):
+            # The recorded form may be for another package than the revised one.
+            packages = (patch.package, entry.package) if entry else (patch.package,)
+            modified = next(filter(None, (site.modified_verdict(patch.id, p, files) for p in packages)), None)
+            if modified and not force:
                 verdict = modified
             elif verdict.state is State.READY and self._is_in_place(patch, files):
                 verdict = verdict._replace(state=State.APPLIED)
@@ -136,6 +138,8 @@ class Judgement:
     def _is_in_place(self, patch: Patch, files: Collection[str]) -> bool:
         entry, installed = self.site.entries.get(patch.id), self.site.installs[patch.package]
         if entry is None or entry.verdict.state is not State.APPLIED or self.site.interrupted:
+            return False
+        if entry.package != patch.package:
             return False
 
         def equals(judgement: Judgement) -> bool:

@@ -30,6 +30,7 @@ def run(request: Request) -> Report:
         try:
             with open_site(request) as site:
                 bugs, targets = _bugs_of(site, patches), [site.report([])]
+                notes = [*site.target.warnings, *notes]
         except NoTarget:
             if request.python:
                 raise

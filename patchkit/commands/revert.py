@@ -1,6 +1,6 @@
 """`patchkit revert`: take patches out, using only what the receipt holds."""
 
-from patchkit.commands.commit import clear, commit
+from patchkit.commands.commit import as_applied, clear, commit
 from patchkit.commands.judgement import Judgement
 from patchkit.commands.request import Request
 from patchkit.commands.site import Site, open_site
@@ -12,22 +12,29 @@ from patchkit.report.model import Report, count_of
 
 def run(request: Request) -> Report:
     with open_site(request, writing=True) as site:
-        check_known(request.only, site.entries, "--only", hint="`patchkit status` shows what is applied")
-        applied = [each for each, entry in site.entries.items() if entry.verdict.state is State.APPLIED]
-        leaving = [each for each in applied if each in request.only or not request.only]
+        if site.entries:  # Or the last revert, finished or not, took every id away; a repeat is no error.
+            check_known(request.only, site.entries, "--only", hint="`patchkit status` shows what is applied")
+        leaving = [each for each in site.applied if each in request.only or not request.only]
         if not request.force and (modified := site.all_modified()):
             return Report(
                 [site.report(modified)], site.target.warnings, summary="nothing was changed", ok=False
             )
 
         staying = []
-        if leaving == applied and (leaving or not request.only):
+        if not request.only or not site.entries or (leaving and leaving == site.applied):
             clear(site)
-        else:
+        elif leaving or site.interrupted:
             staying = _revert_some(site, leaving)
-        gone = [Verdict(each, State.READY, "reverted") for each in leaving]
+        gone = [_reverted(site, each) for each in leaving]
         summary = f"{count_of(len(leaving), 'patch')} reverted" if leaving else "nothing to revert"
         return Report([site.report([*gone, *staying])], site.target.warnings, summary=summary)
+
+
+def _reverted(site: Site, patch_id: str) -> Verdict:
+    package = site.entries[patch_id].package
+    if package in site.installs:
+        return Verdict(patch_id, State.READY, "reverted")
+    return Verdict(patch_id, State.UNCHECKED, f"taken off the receipt only: {package} is not installed here")
 
 
 def _revert_some(site: Site, leaving: list[str]) -> list[Verdict]:
@@ -48,4 +55,4 @@ def _revert_some(site: Site, leaving: list[str]) -> list[Verdict]:
     # The gate checks what the last `apply` selected, so the receipt goes on naming these.
     out = [e for each, e in site.entries.items() if each in leaving or e.verdict.state is State.READY]
     commit(judgement, [entry._replace(verdict=Verdict(entry.verdict.id, State.READY)) for entry in out])
-    return [site.entries[patch.id].verdict for patch in judgement.patches]
+    return as_applied(judgement.plan.verdicts)

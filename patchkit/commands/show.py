@@ -11,4 +11,5 @@ def run(request: Request) -> Report:
     registry = load_registry(request.patches)
     check_known([request.id], registry.patches, "show")
     patch = registry.patches[request.id]
-    return Report([], lines=lines_of(patch), data={"patch": facts_of(patch) | {"edits": patch.body["edit"]}})
+    facts = facts_of(patch) | {"edits": patch.body["edit"]}
+    return Report([], registry.notes, lines=lines_of(patch), data={"patch": facts})

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from patchkit.commands.request import Request
 from patchkit.install.lock import locked
-from patchkit.install.receipt import Options, RecordedPatch
+from patchkit.install.receipt import Options, Receipt, RecordedPatch
 from patchkit.plan.verdict import State, Verdict
 from patchkit.registry.patch import VLLM, Patch
 from patchkit.registry.schema import patch_from_table
@@ -17,7 +17,7 @@ from patchkit.report.model import TargetReport
 from patchkit.source.installed import Installed
 from patchkit.target.build_platform import detect_platform
 from patchkit.target.locate import Target, locate
-from patchkit.target.package import name_of, package_at
+from patchkit.target.package import Package, name_of, package_at
 
 
 @contextmanager
@@ -33,28 +33,40 @@ class Site:
         self.vllm = Installed(target.vllm)
         self.installs = {VLLM: self.vllm}
         self._looked_for = {VLLM}
+        self.entries: dict[str, RecordedPatch] = {}
+        last = self.vllm.receipt
+        if last:
+            self._take_entries(last)
+        # vLLM's receipt lists every package's patches. The others' matter once a reinstall has removed it.
+        covered = self.distinct_installs
         for dist_info in target.patched_distributions():
             if package := package_at(name_of(dist_info), dist_info.parent, target.search_path):
-                self.installs.setdefault(package.name, Installed(package))
-        # vLLM's receipt lists every package's patches. The others' matter once a reinstall has removed it.
-        receipts = (
-            [self.vllm.receipt] if self.vllm.receipt else [each.receipt for each in self.installs.values()]
-        )
-        self.entries: dict[str, RecordedPatch] = {p.verdict.id: p for r in receipts if r for p in r.patches}
-        self.add_packages(entry.package for entry in self.entries.values())
+                self.installs.setdefault(package.name, self._installed(package))
+        if not last:
+            self.add_packages(target.editable_packages())
+        for installed in self.distinct_installs:
+            if installed.receipt and installed not in covered:
+                self._take_entries(installed.receipt)
 
-        last = self.vllm.receipt
-        self.options = last.options if last and last.version == self.vllm.version else Options()
+        self.options = last.options if last and not self.vllm.replaced else Options()
         self.assume_version = request.assume_version or self.options.assume_version
         self.given_platform = request.platform or self.options.platform
+
+    def _take_entries(self, receipt: Receipt) -> None:
+        for entry in receipt.patches:
+            self.entries.setdefault(entry.verdict.id, entry)
+        self.add_packages([*receipt.packages, *(entry.package for entry in receipt.patches)])
 
     def add_packages(self, names: Iterable[str]) -> None:
         for name in sorted(set(names) - self._looked_for):
             self._looked_for.add(name)
             if package := self.target.package(name):
-                # It may go by its distribution's name and by its folder's, but must have one writer.
-                known = (each for each in self.installs.values() if each.location.state == package.state)
-                self.installs[name] = next(known, None) or Installed(package)
+                self.installs[name] = self._installed(package)
+
+    def _installed(self, package: Package) -> Installed:
+        """It may go by its distribution's name and by its folder's, but must have one writer."""
+        known = (each for each in self.installs.values() if each.location.state == package.state)
+        return next(known, None) or Installed(package)
 
     @property
     def distinct_installs(self) -> list[Installed]:
@@ -68,6 +80,16 @@ class Site:
     @property
     def interrupted(self) -> bool:
         return any(installed.interrupted for installed in self.installs.values())
+
+    @property
+    def replaced(self) -> list[str]:
+        """The packages that were upgraded or overwritten under their receipts."""
+        return [installed.package for installed in self.distinct_installs if installed.replaced]
+
+    @property
+    def applied(self) -> list[str]:
+        """The ids that the receipt has as applied, whatever has happened to the files since."""
+        return [each for each, entry in self.entries.items() if entry.verdict.state is State.APPLIED]
 
     def recorded(self, registry: Mapping[str, Patch], *, reverted_too: bool = False) -> dict[str, Patch]:
         """The patches in the receipt. One that `revert --only` took out stays listed there as `ready`."""
@@ -84,12 +106,14 @@ class Site:
     def modified_verdict(self, patch_id: str, package: str, files: Iterable[str]) -> Verdict | None:
         installed = self.installs.get(package)
         changed = [file for file in files if installed and file in installed.modified]
-        if not changed:
+        if installed is None or not changed:
             return None
         reason = (
             f"{', '.join(changed)} changed after patchkit wrote it. "
             "See `patchkit diff --local`; keep the change with `patchkit new`, or drop it with --force"
         )
+        if not installed.location.dist_info:
+            reason += f". If the checkout has moved to other code, delete {installed.location.state} instead"
         return Verdict(patch_id, State.MODIFIED, reason)
 
     def all_modified(self) -> list[Verdict]:
@@ -112,10 +136,8 @@ class Site:
         if installed is None or (verdict.files and installed.receipt is None):
             return verdict._replace(state=State.READY, reason=f"{entry.package} was reinstalled or removed")
         for file in verdict.files:
-            if (
-                file in installed.recorded_files
-                and installed.found[file] != installed.recorded_files[file].patched
-            ):
+            recorded = installed.recorded_files.get(file)
+            if recorded and (file not in installed.tracked or installed.found[file] != recorded.patched):
                 return verdict._replace(state=State.READY, reason=f"{file} is no longer patched")
         return verdict
 

@@ -7,6 +7,7 @@ from patchkit.commands.request import Request
 from patchkit.commands.site import Site, open_site
 from patchkit.errors import PatchkitError
 from patchkit.plan.verdict import State
+from patchkit.registry.selection import allowed_unverified
 from patchkit.report.model import Report, tally
 
 
@@ -19,6 +20,8 @@ def run(request: Request) -> Report:
         from patchkit.commands.releases import verify_releases
 
         return verify_releases(request)
+    if request.package:
+        raise PatchkitError("--package goes with --vllm. A target's own packages are found in it")
     with open_site(request) as site:
         if not request.applied or request.patches or request.only or request.skip or request.exact:
             return _verify(Judgement.of_request(site, request), request)
@@ -31,13 +34,16 @@ def run(request: Request) -> Report:
 
 
 def _last_apply(site: Site, request: Request) -> Judgement:
-    judgement = Judgement.of_receipt(site, site.recorded({}, reverted_too=True).values())
-    options = judgement.options
-    judgement.options = options._replace(
-        selected=options.selected or tuple(site.entries),
-        skip_link_check=options.skip_link_check or request.skip_link_check,
+    """With its options, and any that are given now."""
+    patches, last = site.recorded({}, reverted_too=True), site.options
+    allowed = allowed_unverified(request.allow_unverified, patches.values(), patches)
+    options = last._replace(
+        selected=last.selected or tuple(patches),
+        allow_unverified=tuple({*last.allow_unverified, *allowed}),
+        allow_empty=last.allow_empty or request.allow_empty,
+        skip_link_check=last.skip_link_check or request.skip_link_check,
     )
-    return judgement
+    return Judgement.of_receipt(site, patches.values(), options)
 
 
 def _verify(judgement: Judgement, request: Request) -> Report:
@@ -48,16 +54,9 @@ def _verify(judgement: Judgement, request: Request) -> Report:
             f"recorded here but in no given registry: {', '.join(judgement.foreign)}. Run `apply --exact`"
         )
     if request.applied:
-        by_id = {verdict.id: verdict for verdict in verdicts}
         waiting = [verdict.id for verdict in verdicts if verdict.state is State.READY]
-        leftover = [
-            each
-            for each, entry in site.entries.items()
-            if entry.verdict.state is State.APPLIED
-            and (
-                each in request.skip or (each in by_id and by_id[each].state.holds and not by_id[each].files)
-            )
-        ]
+        needless = {verdict.id for verdict in verdicts if verdict.state.holds and not verdict.files}
+        leftover = [each for each in site.applied if each in request.skip or each in needless]
         if site.interrupted:
             failures.append("the last `apply` or `revert` was interrupted. Run it again")
         elif waiting:

@@ -42,7 +42,7 @@ def _put(path: Path, fill: Callable[[Path], None]) -> None:
         with suppress(OSError):
             temporary.unlink()
         if isinstance(error, OSError):
-            error.filename = str(path)
+            error.filename = str(path)  # Not the temporary file's name, which tells the user nothing.
         raise
 
 
@@ -61,12 +61,29 @@ def _filler(
 
 def _take_owner(path: Path, like: os.stat_result) -> None:
     if os.geteuid() == 0:
-        os.chown(path, like.st_uid, like.st_gid)
+        with suppress(OSError):  # Root in a container or on NFS may not be allowed to give files away.
+            os.chown(path, like.st_uid, like.st_gid)
+
+
+def _make_folder(path: Path, mode: int, like: os.stat_result) -> None:
+    umask = os.umask(0)
+    try:
+        path.mkdir(mode)
+    finally:
+        os.umask(umask)
+    _take_owner(path, like)
 
 
 class Journal:
+    """Notes how to undo a step before it takes it, since Ctrl-C may strike as the step returns."""
+
     def __init__(self) -> None:
-        self.undo: list[Callable[[], None]] = []
+        self._undo: list[tuple[Callable[[], bool], Callable[[], None]]] = []  # Was it taken? Its reverse.
+
+    def take_back(self) -> None:
+        for was_taken, reverse in reversed(self._undo):
+            if was_taken():
+                reverse()
 
     def write(self, path: Path, data: bytes | None, mode: int | None = None) -> None:
         """Make the file hold `data`, or not exist for None. Does nothing if that is so already."""
@@ -75,28 +92,27 @@ class Journal:
             return
         like = (path.parent if old is None else path).stat()
         old_mode = FILE_MODE if old is None else stat.S_IMODE(like.st_mode)
-        undo: Callable[[], None] = path.unlink
+        put_back: Callable[[], None] = path.unlink
         if path.is_symlink():
-            undo = partial(_put, path, partial(os.symlink, os.readlink(path)))
+            put_back = partial(_put, path, partial(os.symlink, os.readlink(path)))
         elif old is not None:
-            undo = partial(_put, path, _filler(old, old_mode, like, keep_time=True))
+            put_back = partial(_put, path, _filler(old, old_mode, like, keep_time=True))
+        self._undo.append((lambda: read_if_there(path) != old, put_back))
         if data is None:
             path.unlink()
         else:
             _put(path, _filler(data, old_mode if mode is None else mode, like))
-        self.undo.append(undo)
 
     def make_folder(self, path: Path) -> None:
         if not path.is_dir():
-            path.mkdir()
-            self.undo.append(path.rmdir)
-            _take_owner(path, path.parent.stat())
-            os.chmod(path, FOLDER_MODE)
+            self._undo.append((path.is_dir, path.rmdir))
+            _make_folder(path, FOLDER_MODE, path.parent.stat())
 
     def remove_if_empty(self, folder: Path) -> None:
         if folder.is_dir() and not any(folder.iterdir()):
+            like = folder.stat()
+            self._undo.append((lambda: not folder.is_dir(), partial(_make_folder, folder, like.st_mode, like)))
             folder.rmdir()
-            self.undo.append(folder.mkdir)
 
 
 @contextmanager
@@ -108,8 +124,7 @@ def transaction() -> Iterator[Journal]:
     except BaseException as error:
         outcome = "Nothing was changed"
         try:
-            for step in reversed(journal.undo):
-                step()
+            journal.take_back()
         except OSError:
             outcome = "The change is unfinished; the next `apply` or `revert` puts it right"
         if not isinstance(error, OSError):

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 from patchkit import limits
 from patchkit.errors import PatchkitError
 from patchkit.plan.verdict import State, Verdict
+from patchkit.registry.patch import package_name
 from patchkit.registry.schema import ID, path_problem
 
 FORMAT = 1
 RECEIPT = "receipt.json"
 ORIGINALS = "originals"
+_SHA256 = re.compile("[0-9a-f]{64}")
 
 
 def digest(data: bytes | None) -> str | None:
@@ -59,6 +61,7 @@ class Receipt(NamedTuple):
     files: dict[str, RecordedFile]
     folders: tuple[str, ...] = ()  # Those that patchkit made.
     complete: bool = True
+    packages: tuple[str, ...] = ()  # The others that an unfinished run was writing to.
 
     def to_bytes(self) -> bytes:
         patches = [
@@ -103,10 +106,14 @@ def read_receipt(state: Path) -> Receipt | None:
             raise ValueError("its checksum is wrong")
         return _checked(_from_json(content))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise PatchkitError(
-            f"{file} is damaged ({error}), so the original files are not known. Reinstall the package "
-            f"(pip install --force-reinstall --no-deps); in a checkout, restore the files and delete {state}"
-        ) from error
+        raise unusable(state, f"damaged ({error})") from error
+
+
+def unusable(state: Path, how: str) -> PatchkitError:
+    return PatchkitError(
+        f"{state / RECEIPT} is {how}, so the original files are not known. Reinstall the package "
+        f"(pip install --force-reinstall --no-deps); in a checkout, restore the files and delete {state}"
+    )
 
 
 def _from_json(content: dict[str, Any]) -> Receipt:
@@ -126,12 +133,21 @@ def _from_json(content: dict[str, Any]) -> Receipt:
 
 
 def _checked(receipt: Receipt) -> Receipt:
-    """A receipt decides what is written where, so its names must be as tame as a patch's."""
-    paths = [*receipt.files, *receipt.folders]
-    originals = [file.original for file in receipt.files.values() if file.original is not None]
-    names = [name for patch in receipt.patches for name in (patch.package, patch.verdict.id)]
-    if any(map(path_problem, paths)) or not all(re.fullmatch("[0-9a-f]{64}", each) for each in originals):
+    """A receipt decides what is written where, so it must be as tame as a patch."""
+    options, files = receipt.options, receipt.files.values()
+    verdicts = [patch.verdict for patch in receipt.patches]
+    paths = [*receipt.files, *receipt.folders, *(path for verdict in verdicts for path in verdict.files)]
+    if any(map(path_problem, paths)):
         raise ValueError("it names a file outside the package")
-    if not all(map(ID.fullmatch, names)):
+    packages = [*receipt.packages, *{patch.package for patch in receipt.patches}]
+    names = [*packages, *options.selected, *options.allow_unverified, *(verdict.id for verdict in verdicts)]
+    if not all(map(ID.fullmatch, names)) or packages != [*map(package_name, packages)]:
         raise ValueError("it has a bad name")
+    for file in files:
+        hashes = (each for each in (file.original, file.patched, *file.earlier) if each is not None)
+        if not all(map(_SHA256.fullmatch, hashes)) or file.mode != file.mode & 0o7777:
+            raise ValueError("it has a bad hash or mode")
+    texts = [receipt.version, options.assume_version, options.platform, *(v.reason for v in verdicts)]
+    texts += (file.record_line for file in files if file.record_line is not None)
+    "".join(texts).encode("utf-8", "surrogateescape")  # Raises unless all of it is text.
     return receipt

@@ -1,7 +1,7 @@
 """Make the files equal a plan. Applying, reverting and recovering from a kill are all this one function.
 
-The order of the writes is the guarantee. RECORD lists a file before it exists; originals and a receipt with
-the old and the new hashes come before the first source file; the receipt is marked complete after the last.
+The order of the writes is the guarantee. RECORD lists a file before it exists; a receipt with the old and the
+new hashes, then the originals, come before the first source file; the receipt is complete after the last.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import glob
 import os
 import stat
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ def sync(goals: Sequence[Goal]) -> bool:
     jobs = [_Job(goal) for goal in goals]
     if all(job.is_done() for job in jobs):
         return False
+    others = tuple(job.installed.package for job in jobs[1:])
+    jobs[0].pending = jobs[0].pending._replace(packages=others)
     with transaction() as journal:
         for job in jobs:
             job.announce(journal)
@@ -48,19 +50,17 @@ class _Job:
         self.keep_receipt = goal.keep_receipt
         self.originals = {path: installed.read(path) for path in sorted({*installed.tracked, *goal.files})}
         self.contents = {**self.originals, **goal.files}
-        for path in self.contents:
-            installed.check_inside(path)
+        installed.check_inside(*self.contents)
         entries = {path: self._entry(path) for path in self.contents}
 
-        parents = {str(folder) for path in self.contents for folder in PurePosixPath(path).parents[:-1]}
+        self.needed_folders = _folders_of(path for path, data in self.contents.items() if data is not None)
         made = installed.receipt.folders if installed.receipt else ()
-        folders = tuple(sorted({*made, *(folder for folder in parents if not (self.root / folder).is_dir())}))
+        missing = (folder for folder in self.needed_folders if not (self.root / folder).is_dir())
+        folders = tuple(sorted({*made, *missing}))
         self.pending = goal.receipt._replace(files=entries, folders=folders, complete=False)
         self.final = goal.receipt._replace(
             files={path: entries[path]._replace(earlier=()) for path in goal.files},
-            folders=tuple(
-                folder for folder in folders if any(path.startswith(f"{folder}/") for path in goal.files)
-            ),
+            folders=tuple(sorted(set(folders).intersection(_folders_of(goal.files)))),
         )
 
     def _entry(self, path: str) -> RecordedFile:
@@ -72,10 +72,12 @@ class _Job:
         return RecordedFile(original, patched, mode, self.installed.record.lines.get(path), earlier)
 
     def is_done(self) -> bool:
-        installed = self.installed
+        installed, receipt = self.installed, self.installed.receipt
+        # The fingerprint only saves time. A new patchkit has another, and must not need to write for that.
+        comparable = receipt and receipt._replace(fingerprint=self.final.fingerprint)
         return (
-            not installed.interrupted
-            and installed.receipt == (self.final if self.keep_receipt else None)
+            not (installed.interrupted or installed.replaced)
+            and comparable == (self.final if self.keep_receipt else None)
             and all(installed.found[path] == file.patched for path, file in self.final.files.items())
         )
 
@@ -90,19 +92,22 @@ class _Job:
         }
         temporaries = [folder / TEMPORARY for folder in sorted(folders)]
         self.in_flux = {str(file.relative_to(self.root)): None for file in (*stored, *temporaries)}
+        if self.installed.replaced and not self.installed.record_lists_receipt:
+            # Once RECORD lists the old receipt again, nothing would show that it is out of date.
+            journal.write(self.state / RECEIPT, self.pending.to_bytes())
         # A source file's line may only change once a receipt holds the original line.
         self._write_record(journal, {**self.in_flux, **dict.fromkeys(self.installed.tracked)})
         for temporary in temporaries:
             journal.write(temporary, None)
         journal.make_folder(self.state)
+        journal.write(self.state / RECEIPT, self.pending.to_bytes())
         for file, data in saved.items():
             journal.make_folder(file.parent)
             journal.write(file, data)
-        journal.write(self.state / RECEIPT, self.pending.to_bytes())
         self._write_record(journal, {**self.in_flux, **dict.fromkeys(self.contents)})
 
     def write_files(self, journal: Journal) -> None:
-        for folder in self.final.folders:
+        for folder in self.needed_folders:
             journal.make_folder(self.root / folder)
         for path, data in self.contents.items():
             if data != self.installed.on_disk(path) or self.installed.interrupted:
@@ -139,6 +144,11 @@ class _Job:
     def _write_record(self, journal: Journal, files: Mapping[str, bytes | None]) -> None:
         if dist_info := self.installed.location.dist_info:
             journal.write(dist_info / "RECORD", self.installed.record.with_files(files))
+
+
+def _folders_of(paths: Iterable[str]) -> list[str]:
+    """Parents before their children."""
+    return sorted({str(folder) for path in paths for folder in PurePosixPath(path).parents[:-1]})
 
 
 def _remove_bytecode(journal: Journal, source: Path) -> None:

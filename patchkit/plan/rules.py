@@ -10,6 +10,7 @@ from patchkit.plan.snapshot import Snapshot
 from patchkit.plan.verdict import State, Verdict
 from patchkit.registry import versions
 from patchkit.registry.patch import VLLM, Patch
+from patchkit.rewrite.by_text import find_text
 from patchkit.rewrite.failure import EditFailure
 from patchkit.rewrite.pattern import parse_pattern
 from patchkit.rewrite.search import search
@@ -62,6 +63,8 @@ def _shows_upstream_fix(patch: Patch, original: Snapshot) -> bool:
     sign = patch.fixed_if
     document = original.document(sign.file) if sign else None
     try:
+        if sign and document and sign.by_text:
+            return bool(find_text(document, sign.find, sign.scope))
         return bool(sign and document and search(document, parse_pattern(sign.find), sign.scope))
     except EditFailure:
         return False

@@ -12,6 +12,8 @@ from patchkit.registry.load import BUILTIN, is_builtin
 from patchkit.registry.patch import Patch
 from patchkit.registry.schema import RESERVED_IDS, suggestion
 
+_SEE_LIST = "`patchkit list` shows the ids"
+
 
 class Selection(NamedTuple):
     patches: list[Patch]  # In the order in which they apply: the selected ones, and recorded ones that stay.
@@ -19,16 +21,17 @@ class Selection(NamedTuple):
     foreign: list[str]  # Recorded, and in no given registry.
 
 
-def check_known(
-    ids: Iterable[str], known: Collection[str], option: str, hint: str = "`patchkit list` shows the ids"
-) -> None:
-    unknown = [
+def check_known(ids: Iterable[str], known: Collection[str], option: str, hint: str = _SEE_LIST) -> None:
+    if unknown := _unknown(ids, known, option, hint):
+        raise PatchkitError("\n".join(unknown))
+
+
+def _unknown(ids: Iterable[str], known: Collection[str], option: str, hint: str = _SEE_LIST) -> list[str]:
+    return [
         f"{option}: there is no patch `{each}`.{suggestion(each, known) or ' ' + hint}"
         for each in ids
         if each not in known
     ]
-    if unknown:
-        raise PatchkitError("\n".join(unknown))
 
 
 def select(
@@ -39,13 +42,16 @@ def select(
     *,
     exact: bool = False,
 ) -> Selection:
-    known = {**recorded, **registry}
-    check_known(only, known, "--only")
-    check_known(skip, known, "--skip")
-    if both := sorted(set(only) & set(skip)):
-        raise PatchkitError(f"`{both[0]}` is given to both --only and --skip. Choose one")
+    known = registry if exact else {**recorded, **registry}
+    problems = [
+        *_unknown(only, known, "--only"),
+        *_unknown(skip, {*recorded, *registry}, "--skip"),
+        *(f"`{each}` is given to both --only and --skip. Choose one" for each in only if each in skip),
+    ]
+    if problems:
+        raise PatchkitError("\n".join(problems))
     selected = with_requirements([each for each in only or registry if each not in skip], known) - set(skip)
-    foreign = sorted(set(recorded) - set(registry) - selected - set(skip))
+    foreign = sorted(set(recorded) - set(registry) - set(skip))
     staying = set(recorded) - selected - set(skip) - set(foreign if exact else ())
     patches = [*(known[each] for each in selected), *(recorded[each] for each in staying)]
     return Selection(in_order(patches), frozenset(selected), foreign)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 
 from packaging.specifiers import SpecifierSet
@@ -12,7 +13,8 @@ _PATCH_RELEASES = 10  # vLLM has never made this many in one series.
 
 @lru_cache(maxsize=1024)
 def specifier(text: str) -> SpecifierSet:
-    return SpecifierSet(text)
+    """Without local labels, which never count: `==0.30.0+cu129` would otherwise match nothing."""
+    return SpecifierSet(re.sub(r"\+[\w.-]+", "", text))
 
 
 @lru_cache(maxsize=256)
@@ -43,7 +45,10 @@ def neighbours(version: Version) -> tuple[Version, ...]:
 
 @lru_cache(maxsize=4096)
 def covered(versions: str, version: Version) -> tuple[Version, ...]:
-    return tuple(release for release in neighbours(version) if release in specifier(versions))
+    """The releases in the range that this version may stand for; or itself, in a range like `==0.30.0rc1`."""
+    wanted = specifier(versions)
+    releases = tuple(release for release in neighbours(version) if release in wanted)
+    return releases or ((version,) if wanted.contains(version, prereleases=True) else ())
 
 
 def is_newer(versions: str, version: Version) -> bool:
@@ -58,7 +63,7 @@ def is_newer(versions: str, version: Version) -> bool:
 
 
 def is_fixed(fixed_in: str, version: Version) -> bool:
-    return bool(fixed_in) and version >= Version(fixed_in)
+    return bool(fixed_in) and version >= Version(Version(fixed_in).public)
 
 
 def series_of(version: Version) -> str:

@@ -8,10 +8,10 @@ from functools import cached_property
 
 from patchkit.errors import PatchkitError
 from patchkit.install.journal import TEMPORARY, read_if_there
-from patchkit.install.receipt import ORIGINALS, RECEIPT, RecordedFile, digest, read_receipt
+from patchkit.install.receipt import ORIGINALS, RECEIPT, RecordedFile, digest, read_receipt, unusable
 from patchkit.install.record import Record
 from patchkit.registry.patch import VLLM
-from patchkit.target.package import Package
+from patchkit.target.package import UNKNOWN, Package
 
 
 class Installed:
@@ -21,18 +21,37 @@ class Installed:
         self.location = location
         self.package, self.version, self.root = location.name, location.version, location.root
         self.receipt = read_receipt(location.state)
+        if self.receipt is None and self._had_a_receipt():
+            raise unusable(location.state, "missing")
         self.recorded_files = self.receipt.files if self.receipt else {}
         self.found = {path: digest(self.on_disk(path)) for path in self.recorded_files}
 
+    def _had_a_receipt(self) -> bool:
+        """Originals never outlive their receipt, and only a run under way lists one that is not there."""
+        listed = self.record_lists_receipt and TEMPORARY.encode() not in self._record_bytes
+        return listed or any((self.location.state / ORIGINALS).glob("[0-9a-f]" * 64))
+
+    @cached_property
+    def replaced(self) -> bool:
+        """Whether other code was put here since the receipt was written, and the receipt left standing."""
+        if self.receipt is None:
+            return False
+        if self.location.dist_info and not self.record_lists_receipt:
+            return True
+        return len({self.receipt.version, self.location.stamp} - {UNKNOWN}) == 2
+
     @cached_property
     def tracked(self) -> dict[str, RecordedFile]:
-        """The files that patchkit wrote. After an upgrade, those that it replaced are new originals."""
-        upgraded = self.receipt is not None and self.receipt.version != self.version
-        return {
-            path: file
-            for path, file in self.recorded_files.items()
-            if not upgraded or file.knows(self.found[path])
-        }
+        """The files that patchkit wrote. Those that an upgrade has replaced since are new originals."""
+        files = self.recorded_files.items()
+        return {path: file for path, file in files if not self.replaced or self._has_survived(path, file)}
+
+    def _has_survived(self, path: str, file: RecordedFile) -> bool:
+        if not file.knows(self.found[path]):
+            return False
+        if path in self.record.lines:
+            return self.record.differs(path, self.on_disk(path) or b"")
+        return file.original is None or not self.location.dist_info
 
     @cached_property
     def modified(self) -> list[str]:
@@ -42,7 +61,10 @@ class Installed:
     def interrupted(self) -> bool:
         """Whether the last run that wrote here did not get to its end."""
         state, dist_info = self.location.state, self.location.dist_info
-        if state.exists() if self.receipt is None else not self.receipt.complete:
+        if self.receipt is None:
+            if state.is_dir() and set(os.listdir(state)) <= {ORIGINALS}:
+                return True
+        elif not self.receipt.complete:
             return True
         leftovers = [folder / TEMPORARY for folder in (state, state / ORIGINALS, dist_info) if folder]
         return TEMPORARY.encode() in self._record_bytes or any(map(os.path.lexists, leftovers))
@@ -51,12 +73,19 @@ class Installed:
     def _record_bytes(self) -> bytes:
         return (self.location.dist_info / "RECORD").read_bytes() if self.location.dist_info else b""
 
+    @property
+    def _state_prefix(self) -> str:
+        return f"{self.location.state.relative_to(self.root)}/"
+
+    @cached_property
+    def record_lists_receipt(self) -> bool:
+        """Only such a RECORD is one that patchkit has edited."""
+        return f"{self._state_prefix}{RECEIPT},".encode() in self._record_bytes
+
     @cached_property
     def record(self) -> Record:
-        # Only a RECORD that lists the receipt is one that patchkit has edited.
-        prefix = f"{self.location.state.relative_to(self.root)}/"
-        edited = f"{prefix}{RECEIPT},".encode() in self._record_bytes
-        return Record(self._record_bytes, prefix, self.recorded_files if edited else {})
+        edited = self.recorded_files if self.record_lists_receipt else {}
+        return Record(self._record_bytes, self._state_prefix, edited)
 
     @cached_property
     def top_levels(self) -> set[str]:
@@ -69,19 +98,22 @@ class Installed:
             if first not in ("", "..", "__pycache__") and not first.endswith("-info")
         }
 
-    def check_inside(self, path: str) -> None:
+    def check_inside(self, *paths: str) -> None:
+        if problems := [problem for path in dict.fromkeys(paths) if (problem := self._way_out(path))]:
+            raise PatchkitError("\n".join(problems))
+
+    def _way_out(self, path: str) -> str:
         folder = os.path.realpath((self.root / path).parent)
         top = path.partition("/")[0]
         limit = os.path.join(os.path.realpath(self.root), top if "/" in path else "", "")
         if top not in self.top_levels:
-            raise PatchkitError(
-                f"{path} is not a part of {self.package}. Correct the patch's `file` or `package`"
-            )
+            return f"{path} is not a part of {self.package}. Correct the patch's `file` or `package`"
         if not os.path.join(folder, "").startswith(limit):
-            raise PatchkitError(
+            return (
                 f"{path} lies behind a link that leaves the package, in {folder}, which other installs may "
                 "share. To patch that place, name it with --root"
             )
+        return ""
 
     def on_disk(self, path: str) -> bytes | None:
         return read_if_there(self.root / path)
@@ -90,13 +122,18 @@ class Installed:
         file = self.tracked.get(path)
         if file is None or self.found[path] == file.original:
             return self.on_disk(path) if path.partition("/")[0] in self.top_levels else None
-        data = read_if_there(self.location.state / ORIGINALS / file.original) if file.original else None
+        data = self._saved(file)
         if digest(data) != file.original:
+            lost = [name for name, each in self.tracked.items() if digest(self._saved(each)) != each.original]
             raise PatchkitError(
-                f"the saved original of {path} is missing or damaged, in {self.location.state / ORIGINALS}. "
-                f"Reinstall {self.package} (in a checkout, restore that file), then apply again"
+                f"the saved original of {', '.join(lost)} is missing or damaged, in "
+                f"{self.location.state / ORIGINALS}. "
+                f"Reinstall {self.package} (in a checkout, restore those files), then apply again"
             )
         return data
+
+    def _saved(self, file: RecordedFile) -> bytes | None:
+        return read_if_there(self.location.state / ORIGINALS / file.original) if file.original else None
 
     @cached_property
     def _paths(self) -> set[str]:

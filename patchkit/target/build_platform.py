@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from patchkit.target.package import Package, text_of
+from patchkit.target.package import Package, name_of, text_of
 
 _LOCAL_LABELS = {"rocm": "rocm", r"cu\d": "cuda", r"nv\d": "cuda", "cpu": "cpu", "xpu": "xpu", "tpu": "tpu"}
 
 
 def detect_platform(vllm: Package, search_path: Iterable[Path]) -> str:
     """Empty if nothing tells."""
-    label = vllm.version.partition("+")[2]
+    # Some builds say it in the distribution's name, as vllm-tpu does.
+    name = name_of(vllm.dist_info) if vllm.dist_info else ""
+    label = f"{vllm.version.partition('+')[2]}.{name.partition('-')[2]}"
     for sign, platform in _LOCAL_LABELS.items():
         if re.search(rf"(^|\.){sign}", label):
             return platform

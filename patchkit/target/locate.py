@@ -13,7 +13,16 @@ from typing import Any, NamedTuple
 from patchkit.errors import NoTarget, PatchkitError
 from patchkit.registry.patch import VLLM
 from patchkit.target import probe
-from patchkit.target.package import STATE_IN_DIST_INFO, Package, dist_infos, name_of, package_at
+from patchkit.target.other_copies import other_copies
+from patchkit.target.package import (
+    STATE_IN_DIST_INFO,
+    Package,
+    dist_infos,
+    editable_source,
+    name_of,
+    owns,
+    package_at,
+)
 
 _PROBE_SECONDS = 60
 
@@ -33,9 +42,15 @@ class Target(NamedTuple):
         return next(filter(None, (package_at(name, root, self.search_path) for root in roots)), None)
 
     def patched_distributions(self) -> list[Path]:
-        """Every `.dist-info` that patchkit has left its state in."""
-        infos = (info for folder in self.search_path for info in dist_infos(folder))
-        return [info for info in infos if name_of(info) != VLLM and (info / STATE_IN_DIST_INFO).is_dir()]
+        """Every `.dist-info` that patchkit has left its state in, but for vLLM's under any name."""
+        patched = (info for info in self._dist_infos() if os.path.isdir(info / STATE_IN_DIST_INFO))
+        return [info for info in patched if name_of(info) != VLLM and not owns(info, VLLM)]
+
+    def editable_packages(self) -> list[str]:
+        return [name_of(info) for info in self._dist_infos() if editable_source(info)]
+
+    def _dist_infos(self) -> Iterator[Path]:
+        return (info for folder in self.search_path for info in dist_infos(folder))
 
 
 def locate(root: str | None, python: str | None) -> Target:
@@ -49,7 +64,9 @@ def locate(root: str | None, python: str | None) -> Target:
         search_path = [Path(entry) for entry in dict.fromkeys(answer["path"])]
         folder = answer["packages"].get(VLLM)
         if folder and (vllm := package_at(VLLM, Path(folder).parent, search_path)):
-            return Target(vllm, search_path, interpreter, _other_copies(vllm, search_path))
+            return Target(
+                vllm, search_path, interpreter, other_copies(vllm.root, search_path, named=bool(python))
+            )
         tried.append(interpreter)
     raise NoTarget(
         f"vLLM is not installed for {' or '.join(tried)}. "
@@ -62,7 +79,7 @@ def _at_root(root: Path) -> Target:
     if vllm is None:
         hint = f" Did you mean --root {root.parent}?" if root.name == VLLM and root.is_dir() else ""
         raise PatchkitError(f"{root} holds no vllm/ package. --root is a site-packages or a checkout.{hint}")
-    return Target(vllm, [root], None, [])
+    return Target(vllm, [root], None, other_copies(root, [], named=True))
 
 
 def _executable(python: str) -> str:
@@ -86,22 +103,10 @@ def _ask(python: str, names: list[str]) -> dict[str, Any]:
     command = [python, "-B", probe.__file__, *names]
     try:
         done = subprocess.run(command, capture_output=True, check=True, timeout=_PROBE_SECONDS, input=b"")
-        answer: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
-    except (subprocess.SubprocessError, ValueError, IndexError) as error:
+        # Its start-up and exit hooks may print too.
+        answer: dict[str, Any] = json.loads(done.stdout.split(probe.MARK.encode())[1])
+    except (subprocess.SubprocessError, OSError, ValueError, IndexError) as error:
         raise PatchkitError(
             f"{python} did not answer as Python 3 does. Check it, or use --root DIR"
         ) from error
     return answer
-
-
-def _other_copies(vllm: Package, search_path: list[Path]) -> list[str]:
-    warnings = []
-    for folder in dict.fromkeys(folder.resolve() for folder in (Path.cwd(), *search_path)):
-        if folder != vllm.root.resolve() and os.path.isfile(folder / "vllm/__init__.py"):
-            if folder in map(Path.resolve, search_path):
-                warnings.append(f"a second vLLM in {folder} is shadowed by this one, and is left as it is")
-            else:
-                warnings.append(
-                    f"the vLLM in the current folder shadows this one for Python started in {folder}"
-                )
-    return warnings

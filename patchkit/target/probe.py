@@ -8,6 +8,8 @@ import os
 import sys
 from typing import Any
 
+MARK = "\n--patchkit--\n"
+
 
 def probe(names: list[str]) -> dict[str, Any]:
     # The script's or the current folder heads the path only for this process, not for the user's server.
@@ -27,4 +29,4 @@ def probe(names: list[str]) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    print("\n" + json.dumps(probe(sys.argv[1:])))
+    print(MARK + json.dumps(probe(sys.argv[1:])) + MARK)
