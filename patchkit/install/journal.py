@@ -111,7 +111,9 @@ class Journal:
     def remove_if_empty(self, folder: Path) -> None:
         if folder.is_dir() and not any(folder.iterdir()):
             like = folder.stat()
-            self._undo.append((lambda: not folder.is_dir(), partial(_make_folder, folder, like.st_mode, like)))
+            self._undo.append(
+                (lambda: not folder.is_dir(), partial(_make_folder, folder, like.st_mode, like))
+            )
             folder.rmdir()
 
 

@@ -90,10 +90,10 @@ def _tear(path, opens):
 
 
 def kill_at(step):
-    """SIGKILL before that change, or in the middle of it if it is a write."""
+    """SIGKILL before that change (by number or by path), or in the middle of it if it is a write."""
 
     def act(number, path, opens):
-        if number == step:
+        if step in (number, str(path)):
             _tear(path, opens)
             os.kill(os.getpid(), signal.SIGKILL)
 

@@ -6,12 +6,17 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.install.bench import CREATE, DELETE, FIX_B, FIX_F, FIX_G, FIX_K, RENAME, replace, unlisted
+from tests.install.bench import CREATE, DELETE, FIX_B, FIX_F, FIX_G, FIX_K, RENAME, Bench, replace, unlisted
 from tests.install.forked import KILLED, fail_at, kill_at, press_ctrl_c_after
 from tests.support.cli import write_files
 from tests.support.tiny import tiny_install
 
 BYTECODE = "vllm/__pycache__/a.cpython-312.pyc"
+
+
+@pytest.fixture
+def bench(scratch):
+    return Bench(scratch)
 
 
 class Story(NamedTuple):

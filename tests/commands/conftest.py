@@ -1,0 +1,3 @@
+from tests.install.conftest import bench, scratch
+
+__all__ = ["bench", "scratch"]
