@@ -40,6 +40,10 @@ def problems_in(before: Modules, after: Modules, changed: Collection[str], *, li
             problems.append(problem)
     if problems or not links or not changed:
         return problems
+    return link_problems_in(before, after, changed)
+
+
+def link_problems_in(before: Modules, after: Modules, changed: Collection[str]) -> list[str]:
     from patchkit.check.links import link_problems
 
     return [f"{problem.file}: {problem.message}" for problem in link_problems(before, after, changed)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from patchkit.commands.judgement import nothing_is_meant, nothing_is_meant_message
 from patchkit.commands.request import Request
@@ -51,9 +52,9 @@ def other_packages(request: Request) -> dict[str, Source]:
     """The values of `--package`: NAME==VERSION, or a wheel's path or URL."""
     sources = {}
     for given in request.package:
-        name, equals, spec = given.partition("==")
-        if given.partition("#")[0].partition("?")[0].endswith(".whl") and not equals:
-            name, spec = given.rpartition("/")[2].partition("-")[0], given
+        name, _, spec = given.partition("==")
+        if (path := urlsplit(name).path).endswith(".whl"):
+            name, spec = path.rpartition("/")[2].partition("-")[0], given
         if not name or not spec or package_name(name) == VLLM:
             raise PatchkitError("--package takes NAME==VERSION or a wheel, for a package other than vLLM")
         sources[package_name(name)] = one_release(request, [spec], "--package", package_name(name))

@@ -34,6 +34,7 @@ class Attempt(NamedTuple):
     steps: list[Step]
     already_there: list[int]
     misses: list[Miss]
+    dropped: list[Miss]  # Optional edits that found no place.
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -67,7 +68,7 @@ def edits_for(edits: Sequence[Edit], release: Version) -> tuple[tuple[int, Edit]
 
 def attempt_edits(edits: Sequence[tuple[int, Edit]], snapshot: Snapshot) -> Attempt:
     """Goes on past a miss, so that every one is reported."""
-    attempt = Attempt(snapshot, [], [], [])
+    attempt = Attempt(snapshot, [], [], [], [])
     for number, edit in edits:
         miss: Miss | None = None
         for choice in (edit, *edit.fallbacks):
@@ -87,5 +88,7 @@ def attempt_edits(edits: Sequence[tuple[int, Edit]], snapshot: Snapshot) -> Atte
                 attempt = attempt._replace(snapshot=edited.snapshot)
             break
         if miss:
-            attempt.misses.append(miss)
+            (attempt.dropped if edit.optional else attempt.misses).append(miss)
+    if all(edit.optional for _, edit in edits):  # Then the comments are the whole point.
+        return attempt._replace(misses=attempt.dropped, dropped=[])
     return attempt

@@ -19,7 +19,11 @@ from patchkit.source import Source
 
 def make_plan(patches: Sequence[Patch], sources: Mapping[str, Source], rules: Rules) -> Plan:
     """`patches` are in the order in which they apply; `sources` give each package's original files."""
-    originals = {package: Snapshot(source) for package, source in sources.items()}
+    return plan_on(patches, {package: Snapshot(source) for package, source in sources.items()}, rules)
+
+
+def plan_on(patches: Sequence[Patch], originals: Mapping[str, Snapshot], rules: Rules) -> Plan:
+    """For a caller that plans several times over the same files, and wants them parsed once."""
     planner = _Planner(patches, originals, rules, check_each=False)
     # Checking the combined result once is enough, unless there is a fault to pin on one patch.
     if planner.problems():
@@ -92,7 +96,11 @@ class _Planner:
         base = self._base_for(patch)
         attempt = attempt_patch(patch, version, base)
         left_out = ", ".join(map(str, attempt.already_there))
-        if left_out and not attempt.steps and not attempt.misses:
+        is_needless = not attempt.steps or (
+            all(step.edit.optional for step in attempt.steps)
+            and not all(edit.optional for edit in patch.edits)
+        )
+        if left_out and is_needless and not attempt.misses:
             edited = [file for file in patch.files if base.source.differs_from_record(file)]
             note = f"; {edited[0]} was changed after it was installed" if edited else ""
             return Verdict(patch.id, State.UPSTREAM, f"every edit's result is already there{note}")
@@ -126,8 +134,10 @@ class _Planner:
             self._steps_made += 1
             for file in step.edit.files:
                 self._history[patch.package, file].append((self._steps_made, patch.id, step))
-        reason = f"edit {left_out} is left out: the result is already there" if left_out else ""
-        return Verdict(patch.id, State.READY, reason, attempt.files)
+        reasons = [f"edit {left_out} is left out: the result is already there"] * bool(left_out)
+        if dropped := ", ".join(str(miss.number) for miss in attempt.dropped):
+            reasons.append(f"edit {dropped} is left out: it changes only comments, which differ here")
+        return Verdict(patch.id, State.READY, "; ".join(reasons), attempt.files)
 
     def _strangers(self, patch: Patch) -> set[str]:
         """The patches that changed its files before it, and that it does not require."""
@@ -151,7 +161,8 @@ def _replayed(alone: Attempt, combined: Snapshot) -> Snapshot | None:
     """The same edits on top of other patches, unless one fails there or would throw away another's work."""
     for step in alone.steps:
         again = attempt_edits([(0, step.edit)], combined)
-        if again.misses or (again.steps and again.steps[0].discarded != step.discarded):
+        discards_more = again.steps and again.steps[0].discarded != step.discarded
+        if discards_more or (again.misses and not step.edit.optional):
             return None
         combined = again.snapshot
     return combined

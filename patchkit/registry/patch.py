@@ -21,6 +21,7 @@ class FixedIf(NamedTuple):
     file: str
     scope: str
     find: str
+    by_text: bool = False
 
 
 class Patch(NamedTuple):

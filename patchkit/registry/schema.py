@@ -12,6 +12,7 @@ from packaging.version import InvalidVersion, Version
 from patchkit.errors import PatchkitError
 from patchkit.registry.patch import PLATFORMS, VLLM, FixedIf, Patch, package_name
 from patchkit.registry.versions import specifier
+from patchkit.rewrite.by_text import changes_only_comments
 from patchkit.rewrite.document import is_python
 from patchkit.rewrite.edit import ANCHORED_ACTIONS, DELETE, FILE_ACTIONS, RENAME, REPLACE, Edit
 from patchkit.rewrite.pattern import Pattern, PatternError, parse_pattern
@@ -59,7 +60,7 @@ def patch_from_table(patch_id: str, body: dict[str, Any], origin: str, folder: P
     package = package_name(table.text("package") or VLLM)
     if not ID.fullmatch(package):
         table.complain("package", 'must be a distribution\'s name, such as "triton"')
-    edits = table.tables("edit", (*_FALLBACK_KEYS, "fallback"))
+    edits = table.tables("edit", (*_FALLBACK_KEYS, "fallback", "optional"))
     if not edits and "edit" not in body:
         table.complain("edit", "is missing. Add at least one [[edit]] table")
     patch = Patch(
@@ -91,8 +92,14 @@ def _fixed_if(patch: _Table, package: str) -> FixedIf | None:
     if not isinstance(patch.values["fixed-if"], dict):
         patch.complain("fixed-if", "must be one table. Write [fixed-if], with `file`, `in` and `find`")
         return None
-    table = _Table(patch.values["fixed-if"], "[fixed-if]: ", ("file", "in", "find"), patch.problems)
+    table = _Table(
+        patch.values["fixed-if"], "[fixed-if]: ", ("file", "in", "find", "find-text"), patch.problems
+    )
     file = table.path("file", package)
+    if "find-text" in table.values and "find" not in table.values:
+        return FixedIf(file, table.scope(file), table.text("find-text", required=True), by_text=True)
+    if "find-text" in table.values:
+        table.complain("find-text", "does not go with `find`. Keep one")
     table.anchor(file)
     return FixedIf(file, table.scope(file), table.text("find", required=True))
 
@@ -108,6 +115,8 @@ def _edit(table: _Table, package: str, parent: Edit | None = None) -> Edit:
         table.problems.append(f"{table.label}{found}. Give exactly one of {', '.join(_ACTIONS)}")
         return Edit(file, REPLACE, "")
     action = actions[0]
+    if parent and given[action] is True and action in ANCHORED_ACTIONS:
+        table.values = {**given, action: parent.value}
     value = table.path(action, package) if action == RENAME else table.text(action)
     edit = Edit(file, action, value, scope=scope, versions=table.range("versions"))
 
@@ -126,6 +135,10 @@ def _edit(table: _Table, package: str, parent: Edit | None = None) -> Edit:
             _check_variables(table, action, table.anchor(file), table.pattern(action))
     if parent:
         return edit
+    if given.get("optional", False) is not False:
+        if given["optional"] is not True or "fallback" in given or not changes_only_comments(edit):
+            table.complain("optional", "can only be true, on a find-text edit that changes just comments")
+        edit = edit._replace(optional=True)
     return edit._replace(
         fallbacks=tuple(_edit(t, package, edit) for t in table.tables("fallback", _FALLBACK_KEYS))
     )

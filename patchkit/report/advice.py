@@ -19,7 +19,9 @@ def advise(patches: Sequence[Patch], releases: Sequence[TargetReport]) -> list[s
         fixed = [version for version, _ in takewhile(lambda cell: cell[1] is State.UPSTREAM, reversed(row))]
         if fixed:
             record = "" if patch.fixed_in else f"; {port} {fixed[-1]}` records that"
-            advice.append(f"{patch.id} can be dropped from {fixed[-1]} on: upstream has the fix{record}")
+            advice.append(
+                f"{patch.id} can be dropped from {patch.fixed_in or fixed[-1]} on: upstream has the fix{record}"
+            )
         sound = list(takewhile(lambda cell: cell[1] not in _BROKEN, row))
         if wider := [version for version, state in sound if state is State.UNVERIFIED]:
             advice.append(

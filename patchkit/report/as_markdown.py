@@ -7,7 +7,7 @@ from patchkit.plan.verdict import State
 from patchkit.report.model import Report, printable
 
 _FAILING = {state.value for state in State if not state.holds}
-_MARKUP = re.compile(r"[\\`*_\[\]<>|#&~!$@]|(?<=:)/|(?<=www)\.|^[-+=]|(?<=^\d)[.)]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#&~!$@]|(?<=:)/|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?!\d)")
 
 
 def escaped(text: str) -> str:

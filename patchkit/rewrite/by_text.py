@@ -2,10 +2,17 @@
 
 import re
 
-from patchkit.rewrite.document import Document, Splice
+from patchkit.rewrite.document import Document, Splice, is_python
 from patchkit.rewrite.edit import INSERT_AFTER, INSERT_BEFORE, REPLACE, Edit
 from patchkit.rewrite.failure import Ambiguous, Drifted
-from patchkit.rewrite.lexing import NEWLINE, line_start, newline_at, next_line, with_newlines
+from patchkit.rewrite.lexing import (
+    NEWLINE,
+    line_start,
+    newline_at,
+    next_line,
+    with_newlines,
+    without_comments,
+)
 from patchkit.rewrite.search import scope_slots
 
 
@@ -16,28 +23,36 @@ def find_text(document: Document, text: str, scope: str = "") -> list[tuple[int,
     if scope:
         nodes = [slot.node for slot in scope_slots(document, scope)]
         regions = [(line_start(whole, document.start(n)), next_line(whole, document.end(n))) for n in nodes]
-    literal = r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, NEWLINE.split(text))) if "\r" in whole else None
+    lines = map(re.escape, NEWLINE.split(text))
+    literal = re.compile(r"(?:\r\n|(?<!\r)\n)".join(lines))
     spans = []
     for start, end in regions:
-        while True:
-            if literal is None:
-                start = whole.find(text, start, end)
-                span = (start, start + len(text)) if start >= 0 else None
-            else:
-                found = re.compile(literal).search(whole, start, end)
-                span = found.span() if found else None
-            if span is None:
-                break
-            spans.append(span)
-            start = span[0] + 1
+        while found := literal.search(whole, start, end):
+            spans.append(found.span())
+            start = found.start() + 1
     return spans
+
+
+def _result(edit: Edit) -> str:
+    return {INSERT_BEFORE: edit.value + edit.find, INSERT_AFTER: edit.find + edit.value}.get(
+        edit.action, edit.value
+    )
+
+
+def changes_only_comments(edit: Edit) -> bool:
+    return edit.by_text and is_python(edit.file) and code_lines(edit.find) == code_lines(_result(edit))
+
+
+def code_lines(text: str) -> list[str]:
+    """The lines that hold code, without their comments."""
+    return [line.rstrip() for line in NEWLINE.split(without_comments(text)) if line.strip()]
 
 
 def rewrite_by_text(document: Document, edit: Edit) -> Document | None:
     """None if the edit's result is already there."""
     anchor, new = with_newlines(edit.find), with_newlines(edit.value)
     matches = find_text(document, anchor, edit.scope)
-    result = {REPLACE: new, INSERT_BEFORE: new + anchor, INSERT_AFTER: anchor + new}[edit.action]
+    result = with_newlines(_result(edit))
     if result not in anchor and not re.fullmatch(r"\s*\w*\s*", result):
         results = find_text(document, result, edit.scope)
         if len(results) == 1 and all(

@@ -158,6 +158,11 @@ class Document:
                 offset += by
         return offset
 
+    def here(self, slot: Slot) -> Slot:
+        """The slot at the same position in this document's tree, for one from a related tree."""
+        parent = slot.parent and self.here(slot.parent)
+        return Slot(parent, parent.node if parent else self.tree, slot.field, slot.position)
+
     def is_elif(self, slot: Slot) -> bool:
         return isinstance(slot.node, ast.If) and self.text.startswith("elif", self.start(slot.node))
 

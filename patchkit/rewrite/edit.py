@@ -24,6 +24,7 @@ class Edit(NamedTuple):
     by_text: bool = False
     versions: str = ""
     fallbacks: tuple[Edit, ...] = ()
+    optional: bool = False  # Only for an edit that changes nothing but comments.
 
     @property
     def place(self) -> str:

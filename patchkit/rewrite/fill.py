@@ -102,18 +102,7 @@ class Filler:
                 source = old if run.owner is owner else listing_of(self._document, run.owner, indent)
                 entries += source.entries[run.start : run.stop]
                 continue
-            predecessor = next(in_order, None)
-            twin = next((each for each in spelled if code_tokens(each.code) == code_tokens(entry.code)), None)
-            if "#" in entry.before or entry.comment or not (like := twin or predecessor):
-                entries.append(entry)
-            elif twin and "#" not in entry.code:
-                entries.append(twin)
-            else:
-                indents = (
-                    each.before.rpartition("\n")[2] if "\n" in each.before else indent
-                    for each in (entry, like)
-                )
-                entries.append(like._replace(code=reindent(entry.code, *indents)))
+            entries.append(_successor(entry, spelled, next(in_order, None), indent))
 
         adds_brackets = isinstance(node, ast.ImportFrom) and old.bracketed and not written.bracketed
         bracketed = written.bracketed or adds_brackets
@@ -170,6 +159,23 @@ class Filler:
             elif end < match.end:
                 end = _comments_below(text, end, indent_at(text, document.start(first)))
         return start, end
+
+
+def _successor(new: Entry, spelled: list[Entry], counterpart: Entry | None, indent: str) -> Entry:
+    """The new entry, with the comments and layout of the old one that it repeats or replaces."""
+    if "#" in new.before or new.comment:
+        return new
+    words = code_tokens(new.code)
+    if "#" not in new.code and (
+        twin := next((old for old in spelled if code_tokens(old.code) == words), None)
+    ):
+        return twin
+    is_named = words[1:2] in (["="], [":"])
+    like = next((old for old in spelled if is_named and code_tokens(old.code)[:2] == words[:2]), counterpart)
+    if like is None:
+        return new
+    indents = (each.before.rpartition("\n")[2] if "\n" in each.before else indent for each in (new, like))
+    return like._replace(code=reindent(new.code, *indents))
 
 
 def lines_above(text: str, offset: int, floor: int, *, blank: bool) -> int:

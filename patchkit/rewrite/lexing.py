@@ -20,6 +20,9 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _LINE_BREAK_OR_SKIPPED = re.compile(rf"{_STRING}|#[^\r\n]*|\n(?P<indent>[ \t]*)(?=[^ \t\n])", re.DOTALL)
+_COMMENT_OR_STRING = re.compile(
+    rf"(?P<string>{_STRING})|^[ \t]*#[^\r\n]*\r?\n|(?<![ \t])[ \t]*#[^\r\n]*", re.DOTALL | re.MULTILINE
+)
 NEWLINE = re.compile(r"\r\n|\r|\n")
 _INDENT = re.compile(r"[ \t]*")
 
@@ -31,6 +34,11 @@ def tokens(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Mat
 
 def comments(text: str) -> list[str]:
     return [token[0].rstrip() for token in tokens(text) if token.lastgroup == "comment"]
+
+
+def without_comments(text: str) -> str:
+    """A line that was only a comment goes whole."""
+    return _COMMENT_OR_STRING.sub(lambda found: found["string"] or "", text)
 
 
 def code_tokens(text: str) -> list[str]:
@@ -96,3 +104,14 @@ def reindent(code: str, old: str, new: str) -> str:
 def reindent_lines(code: str, old: str, new: str) -> str:
     """As `reindent`, for whole lines: the first one moves too."""
     return reindent("\n" + code, old, new)[1:]
+
+
+def breaks_line(expression: str) -> bool:
+    """Whether it has a line break outside any bracket."""
+    depth, previous = 0, 0
+    for token in tokens(expression):
+        if depth == 0 and "\n" in expression[previous : token.start()]:
+            return True
+        depth += (token.lastgroup == "open") - (token.lastgroup == "close")
+        previous = token.end()
+    return False

@@ -62,11 +62,12 @@ def listing_of(document: Document, node: ast.AST, indent: str) -> Listing:
     return split(text, bracketed)
 
 
-def split(text: str, bracketed: bool) -> Listing:
-    spans: list[list[int]] = []  # For each entry: its code's start and end, and the end of its comma.
+def entry_spans(text: str, start: int, end: int) -> list[list[int]]:
+    """For each entry between these offsets: its code's start and end, and the end of its comma."""
+    spans: list[list[int]] = []
     depth = lambdas = 0
     expecting, is_generator = True, False
-    for token in tokens(text):
+    for token in tokens(text, start, end):
         if token.lastgroup == "comment" or token[0] == "\\":
             continue
         if depth == 0:
@@ -79,7 +80,13 @@ def split(text: str, bracketed: bool) -> Listing:
         if expecting:
             spans.append([token.start(), 0, 0])
         spans[-1][1:], expecting = [token.end()] * 2, False
+    return spans
 
+
+def split(text: str, bracketed: bool) -> Listing:
+    spans = entry_spans(text, 0, len(text))
+    # A sole generator argument borrows the call's brackets: a comma after it would not end it.
+    is_generator = len(spans) == 1 and len(entry_spans(text[: spans[0][1]] + ",x", 0, len(text) + 2)) == 1
     entries, copied = [], 0
     for start, end, comma in spans:
         comment = _TRAILING_COMMENT.match(text, comma)
@@ -87,7 +94,7 @@ def split(text: str, bracketed: bool) -> Listing:
         code = f"({text[start:end]})" if is_generator else text[start:end]
         entries.append(Entry(text[copied:start], code, before_comma + (comment[0] if comment else "")))
         copied = comment.end() if comment else comma
-    return Listing(entries, text[copied:], expecting and bool(spans), bracketed)
+    return Listing(entries, text[copied:], bool(spans) and spans[-1][2] > spans[-1][1], bracketed)
 
 
 def join(entries: Sequence[Entry], like: Listing, indent: str, *, is_tuple: bool) -> str:
