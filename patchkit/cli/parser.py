@@ -73,7 +73,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--run": _flag("run scripts that compute their strings, against a scratch copy"),
     "--to": _value("SPEC", "the release or wheel to carry it to (default: the target)"),
     "--from": _value(
-        "SPEC", "a release or wheel on which it holds (default: found on the index)", dest="base"
+        "SPEC", "the release or wheel with the original code (default: from the index)", dest="base"
     ),
     "--all": _flag("every patch of the registry"),
     "--prove": _flag("also check that the tests fail without their patch"),
@@ -92,7 +92,7 @@ _POSITIONALS: dict[str, dict[str, Any]] = {
     },
     "[ARG]": {"dest": "pytest_args", "nargs": "*", "help": "after --, arguments for pytest"},
 }
-_ONE_OF = (("--root", "--python", "--vllm", "--to"), ("--json", "--markdown"))
+_ONE_OF = (("--root", "--python", "--vllm"), ("--json", "--markdown"))
 
 _TARGET = "--root --python --platform --assume-version"
 _INDEX = "--index-url --offline"
@@ -103,7 +103,10 @@ _COMMANDS = {
     "verify": ("say whether each patch holds", f"{_TARGET} {_RELEASES} {_SELECTION} --applied --markdown"),
     "status": ("show what is applied", _TARGET),
     "revert": ("take patches out again", f"{_TARGET} --only --force"),
-    "diff": ("show the changes as a unified diff", f"{_TARGET} {_RELEASES} {_SELECTION} --local --file"),
+    "diff": (
+        "show the changes as a unified diff",
+        f"{_TARGET} {_RELEASES} {_SELECTION} --local --file --from",
+    ),
     "list": ("list the patches, and which bugs this vLLM has", f"{_TARGET} --vllm {_INDEX} --patches"),
     "show": ("describe one patch", "ID --patches"),
     "new": (
@@ -116,7 +119,7 @@ _COMMANDS = {
     ),
     "port": (
         "carry a patch to another release",
-        f"[ID] --all --to --from {_TARGET} --package {_INDEX} --patches --dry-run",
+        f"[ID] --all --to --from {_TARGET} {_RELEASES} --patches --skip-link-check --dry-run",
     ),
     "test": (
         "run the applied patches' regression tests",

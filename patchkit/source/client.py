@@ -69,6 +69,9 @@ class Client:
 
         return self._get(url, {"Accept": _PAGE_TYPES, "Cache-Control": "max-age=0"}, {200, *absent}, consume)
 
+    def fetch(self, url: str, limit: int) -> bytes:
+        return self._get(url, {}, {200}, lambda response: b"".join(_body(response, limit)))
+
     def read_range(self, url: str, start: int, end: int) -> tuple[bytes, int] | None:
         """The bytes from `start` up to `end` and the file's size, or None if the server has no ranges."""
 

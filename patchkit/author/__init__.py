@@ -1,0 +1,1 @@
+"""Making patches: from two versions of a file, a diff, a script, or a patch for another release."""

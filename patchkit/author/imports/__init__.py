@@ -1,0 +1,1 @@
+"""Read the changes that people already have: unified diffs and anchor scripts."""

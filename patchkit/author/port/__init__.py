@@ -1,0 +1,1 @@
+"""Carry a patch to a release on which its anchors no longer hold."""
