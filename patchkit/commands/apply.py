@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
+
 from patchkit.commands.judgement import Judgement
 from patchkit.commands.request import Request
 from patchkit.commands.site import open_site
-from patchkit.plan.verdict import Verdict
+from patchkit.plan.verdict import State, Verdict
 from patchkit.report.model import Report, count_of, tally
 
 
@@ -33,12 +35,30 @@ def run(request: Request) -> Report:
                 notes,
                 summary=f"{tally(verdicts)}; dry run, {files} would be patched",
             )
+        if not leaving and _only_an_unwritable_receipt_differs(judgement, verdicts):
+            note = "the target is read-only, so this selection is not recorded for `verify --applied`"
+            summary = f"{tally(verdicts)}; nothing to write"
+            return Report([site.report(verdicts)], [*judgement.notes, note], summary=summary)
         from patchkit.commands.commit import as_applied, commit
 
         outcome = f"{files} patched" if commit(judgement) else "nothing to write"
         verdicts = as_applied(verdicts)
         notes = [*judgement.notes, *(f"{each} was taken out" for each in leaving)]
         return Report([site.report(verdicts)], notes, summary=f"{tally(verdicts)}; {outcome}")
+
+
+def _only_an_unwritable_receipt_differs(judgement: Judgement, verdicts: list[Verdict]) -> bool:
+    """A container whose code is right already must start, even if it cannot note that down."""
+    site = judgement.site
+    return (
+        not os.access(site.vllm.location.state.parent, os.W_OK)
+        and not site.interrupted
+        and all(verdict.state is not State.READY for verdict in verdicts)
+        and all(
+            judgement.is_on_disk(each, {*each.tracked, *judgement.files_of(each)})
+            for each in site.distinct_installs
+        )
+    )
 
 
 def _as_last_time(judgement: Judgement) -> list[Verdict] | None:

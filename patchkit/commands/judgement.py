@@ -113,6 +113,10 @@ class Judgement:
             (files for name, files in self.plan.files.items() if self.site.installs[name] is installed), {}
         )
 
+    def is_on_disk(self, installed: Installed, files: Collection[str]) -> bool:
+        planned = self.files_of(installed)
+        return all(installed.on_disk(f) == (planned[f] if f in planned else installed.read(f)) for f in files)
+
     def verdicts(self, *, force: bool = False) -> list[Verdict]:
         """The plan's verdicts, with `modified` and `applied` filled in from the files."""
         site, verdicts = self.site, []
@@ -141,19 +145,12 @@ class Judgement:
             return False
         if entry.package != patch.package:
             return False
-
-        def equals(judgement: Judgement) -> bool:
-            planned = judgement.files_of(installed)
-            return all(
-                installed.on_disk(f) == (planned[f] if f in planned else installed.read(f)) for f in files
-            )
-
-        if equals(self):
+        if self.is_on_disk(installed, files):
             return True
         # Other patches may be about to join or leave its files, so replay just what was applied.
         replay = self._replay
         holds = any(each.id == patch.id and each.state.changes_files for each in replay.plan.verdicts)
-        return entry.body == patch.body and holds and equals(replay)
+        return entry.body == patch.body and holds and replay.is_on_disk(installed, files)
 
     @cached_property
     def _replay(self) -> Judgement:

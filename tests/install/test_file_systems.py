@@ -95,6 +95,20 @@ def test_a_read_only_mount(bench, with_mounts):
     assert "nothing to write" in with_mounts(read_only + apply + checks).stdout
 
 
+def test_a_read_only_tree_whose_code_is_right_passes(bench, with_mounts):
+    apply = (
+        "mount --bind site site; mount -o remount,bind,ro site; patchkit apply --root site --patches patches"
+    )
+    bench.patch("needless", FIX_B, fixed_in="0.29.0")
+    assert "not recorded" in with_mounts(apply).stdout
+    bench.patch("fix", FIX_F)
+    bench.run("apply")
+    assert "not recorded" in with_mounts(f"{apply} --only fix").stdout
+    with_mounts(f"{apply} --skip fix", expect=2)
+    bench.patch("fix", FIX_F, fixed_in="0.29.0")
+    with_mounts(apply, expect=2)
+
+
 def test_a_user_who_is_not_root(bench, as_user):
     bench.patch("fix", *EVERY_KIND)
     (bench.root / "vllm/a.py").chmod(0o444)
