@@ -202,6 +202,9 @@ BROKEN = {
         "f() in pkg.lib has no keyword `d`",
     ),
     "constructor": (adding("Base(1, color=2)"), "Base() in pkg.lib has no keyword `color`"),
+    "constructor while another is replaced": (
+        adding("Meta.__init__ = print; Base(1, color=2)"), "Base() in pkg.lib has no keyword `color`"
+    ),
     "class method": (adding("Base.make(1, 2)"), "Base.make() in pkg.lib takes at most 1 positional"),
     "missing class method": (adding("Base.gone()"), "Base in pkg.lib has no `gone`"),
     "dataclass field": (adding("Meta(cols=1)"), "Meta() in pkg.lib needs the argument `rows`"),
@@ -488,6 +491,7 @@ SOUND = {
             depth: int
         More(1, depth=2)
     """),
+    "replaced members": adding("Base.__init__ = Base.make = lambda *a, d: None; Base(d=1); Base.make(d=1)"),
     "diamond": adding("""
         class Left(Base): pass
         class Right(Base):

@@ -90,11 +90,7 @@ class Judge:
         if use.call and (callee := self.callees.callee(value, through_instance)):
             scope = callee.scope
             rejections = callee.signature.rejections(use.call)
-            if (
-                rejections
-                and scope.is_class
-                and self._set_from_outside("__init__", [scope.path, *self.changed])
-            ):
+            if rejections and scope.is_class and self._replaced_on(scope, "__init__"):
                 return
             for name, reason in rejections:
                 yield Fault(guards.CALL, name, f"{scope.name}() in {module_name(scope.path)} {reason}")
@@ -121,7 +117,7 @@ class Judge:
         if not found and value is not Absent.MISSING:
             return []
         lineage = [each for each in self.callees.lineage(owner) if isinstance(each, Scope)]
-        if self._set_from_outside(name, [*(each.path for each in lineage), *self.changed]):
+        if any(self._replaced_on(each, name) for each in lineage):
             return []
         stored = f"self.{name} = ".encode()  # the usual spelling, which spares a walk of the file
         if not after and any(stored in (self.package.modules.read(each.path) or b"") for each in lineage):
@@ -144,6 +140,12 @@ class Judge:
             scopes = dict.fromkeys(site.scope for module in modules for site in sites(module))
             self._heirs[owner] = [s for s in scopes if s.is_class and owner in self.callees.lineage(s)[1:]]
         return self._heirs[owner]
+
+    def _replaced_on(self, owner: Scope, member: str) -> bool:
+        """Whether the class's own file may assign the member, or a changed file does so by name."""
+        spelled, read = f"{owner.name}.{member}".encode(), self.package.modules.read
+        files = (path for path in self.changed if spelled in (read(path) or b""))
+        return self._set_from_outside(member, [owner.path, *files])
 
     def _set_from_outside(self, attribute: str, paths: Iterable[str]) -> bool:
         """Whether one of the files assigns the attribute on something other than `self`."""
