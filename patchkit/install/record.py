@@ -7,13 +7,19 @@ import csv
 import hashlib
 import io
 from collections.abc import Mapping
+from contextlib import suppress
 
 from patchkit.install.journal import TEMPORARY
 from patchkit.install.receipt import RecordedFile
 
+_ALGORITHMS = {name for name in hashlib.algorithms_guaranteed if not name.startswith("shake")}
+
 
 def _path_of(line: str) -> str:
-    return next(csv.reader([line]))[0] if line.startswith('"') else line.partition(",")[0]
+    if line.startswith('"'):
+        with suppress(csv.Error):  # A line that cannot be read is kept as it is.
+            return next(csv.reader([line]))[0]
+    return line.partition(",")[0]
 
 
 def _hash(data: bytes, algorithm: str = "sha256") -> str:
@@ -38,11 +44,9 @@ class Record:
 
     def differs(self, path: str, data: bytes) -> bool:
         """False where RECORD has no hash to compare with."""
-        recorded = self.lines.get(path, "").rsplit(",", 2)[1:2]
-        algorithm = recorded[0].partition("=")[0] if recorded else ""
-        return algorithm in hashlib.algorithms_guaranteed and _hash(data, algorithm) != recorded[0].rstrip(
-            "="
-        )
+        recorded = "".join(self.lines.get(path, "").rsplit(",", 2)[1:2]).rstrip("=")
+        algorithm = recorded.partition("=")[0]
+        return algorithm in _ALGORITHMS and _hash(data, algorithm) != recorded
 
     def with_files(self, files: Mapping[str, bytes | None]) -> bytes:
         """RECORD with these files listed; with no hash where the content is None."""

@@ -142,8 +142,8 @@ class _Job:
         }
 
     def _write_record(self, journal: Journal, files: Mapping[str, bytes | None]) -> None:
-        if dist_info := self.installed.location.dist_info:
-            journal.write(dist_info / "RECORD", self.installed.record.with_files(files))
+        if self.installed.record_file:
+            journal.write(self.installed.record_file, self.installed.record.with_files(files))
 
 
 def _folders_of(paths: Iterable[str]) -> list[str]:

@@ -20,6 +20,8 @@ class Installed:
     def __init__(self, location: Package) -> None:
         self.location = location
         self.package, self.version, self.root = location.name, location.version, location.root
+        record = location.dist_info / "RECORD" if location.dist_info else None
+        self.record_file = record if record and record.is_file() else None
         self.receipt = read_receipt(location.state)
         if self.receipt is None and self._had_a_receipt():
             raise unusable(location.state, "missing")
@@ -36,7 +38,7 @@ class Installed:
         """Whether other code was put here since the receipt was written, and the receipt left standing."""
         if self.receipt is None:
             return False
-        if self.location.dist_info and not self.record_lists_receipt:
+        if self.record_file and not self.record_lists_receipt:
             return True
         return len({self.receipt.version, self.location.stamp} - {UNKNOWN}) == 2
 
@@ -51,7 +53,7 @@ class Installed:
             return False
         if path in self.record.lines:
             return self.record.differs(path, self.on_disk(path) or b"")
-        return file.original is None or not self.location.dist_info
+        return file.original is None or not self.record_file
 
     @cached_property
     def modified(self) -> list[str]:
@@ -71,7 +73,7 @@ class Installed:
 
     @cached_property
     def _record_bytes(self) -> bytes:
-        return (self.location.dist_info / "RECORD").read_bytes() if self.location.dist_info else b""
+        return self.record_file.read_bytes() if self.record_file else b""
 
     @property
     def _state_prefix(self) -> str:
@@ -89,7 +91,7 @@ class Installed:
 
     @cached_property
     def top_levels(self) -> set[str]:
-        if self.package == VLLM or not self.location.dist_info:
+        if self.package == VLLM or not self.record_file:
             return {self.location.import_name}
         firsts = {path.partition("/")[0] for path in self.record.lines}
         return {

@@ -62,11 +62,17 @@ def owns(dist_info: Path, import_name: str) -> bool:
     return f"\n{import_name}/" in "\n" + text_of(dist_info / "RECORD")
 
 
+def _keeps_accounts(dist_info: Path) -> bool:
+    """A step that slims an image may have deleted RECORD after patchkit ran."""
+    was_patched = (dist_info / "METADATA").is_file() and (dist_info / STATE_IN_DIST_INFO).is_dir()
+    return was_patched or (dist_info / "RECORD").is_file()
+
+
 def package_at(name: str, root: Path, search_path: Iterable[Path]) -> Package | None:
     """The package under `root`, by its distribution's name or else by the folder that it installs."""
     import_name = name.replace("-", "_")
     beside = dist_infos(root)
-    owners = [info for info in beside if name_of(info) == name and (info / "RECORD").is_file()]
+    owners = [info for info in beside if name_of(info) == name and _keeps_accounts(info)]
     if not (root / import_name).is_dir():
         owners = [info for info in owners if name != VLLM and not editable_source(info)]
         if not owners:

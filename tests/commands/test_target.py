@@ -11,7 +11,7 @@ from tests.install.bench import FILES, FIX_F, FIX_K, Bench, check_record, identi
 from tests.install.environments import Environment
 from tests.install.forked import forked
 from tests.support.cli import REPOSITORY, patchkit, write_files, write_patch
-from tests.support.tiny import tiny_install
+from tests.support.tiny import tiny_install, tiny_wheel
 
 
 @pytest.fixture
@@ -66,8 +66,10 @@ def test_a_shadowed_install_is_left_and_named(env, patches, tmp_path, monkeypatc
     assert str(first) in warnings(forked("verify", "--root", env.site, "--json", *patches))[0]
 
 
-def test_dist_packages_against_site_packages(env, patches):
-    dist = tiny_install(env.site.with_name("dist-packages"), FILES)
+@pytest.mark.parametrize("installer", ["pip", "uv-hardlink"])
+def test_dist_packages_against_site_packages(env, patches, tmp_path, installer):
+    dist, env.installer = env.site.with_name("dist-packages"), installer
+    env.install("--target", dist, tiny_wheel(tmp_path, FILES))
     shutil.move(env.site / "vllm", env.folder / "aside")
     write_files(env.site, {"debian.pth": f"{dist}\n"})
     assert found(env.patchkit("apply", *patches)) == dist

@@ -95,6 +95,20 @@ def test_uninstall_leaves_nothing(env, patches):
     assert list(env.site.rglob("*")) == []
 
 
+@pytest.mark.parametrize("env", ["pip", "uv-copy"], indirect=True)
+def test_names_that_record_must_quote(env, tmp_path):
+    name = 'vllm/configs/E=8,N=3584,device_name=café "x".json'
+    patches = write_patch(tmp_path / "patches", "tuning", {"file": name, "create": "{}\n"})
+    stock = without_bytecode(env.site)
+    env.patchkit("apply", "--patches", patches)
+    check_record(env.site)
+    env.patchkit("revert")
+    assert without_bytecode(env.site) == stock
+    env.patchkit("apply", "--patches", patches)
+    env.uninstall("vllm")
+    assert list(env.site.rglob("*")) == []
+
+
 @pytest.mark.parametrize("env", ["pip", "uv-hardlink"], indirect=True)
 def test_uninstall_after_a_kill_leaves_nothing(env, patches):
     half_written = env.site / "vllm/sub/.patchkit-tmp"

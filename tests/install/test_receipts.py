@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from patchkit import limits
-from tests.install.bench import EVERY_KIND, FIX_G, Bench, identities
+from tests.install.bench import EVERY_KIND, FILES, FIX_G, Bench, identities, replace
 from tests.install.forked import forked
 from tests.support.cli import contents
 
@@ -164,6 +164,33 @@ def test_a_missing_original_is_never_guessed(bench, damage):
     for command in (["revert", "--force"], ["apply", "--skip", "more"], ["verify", "--applied"]):
         message = bench.refuses(*command, expect=2).stderr
         assert "vllm/a.py" in message and "vllm/sub/b.py" in message and "Reinstall vllm" in message
+
+
+def test_an_image_that_was_slimmed_of_its_record(bench):
+    (bench.state.parent / "RECORD").unlink()
+    assert (
+        bench.gate().states
+        == bench.refuses("apply", expect=0).states
+        == {"fix": "applied", "more": "applied"}
+    )
+    bench.bare("revert")
+    assert bench.text("vllm/a.py") == FILES["vllm/a.py"]
+    assert sorted(file.name for file in bench.state.parent.iterdir()) == ["METADATA", "WHEEL"]
+
+
+@pytest.mark.parametrize(
+    "record", [b'\n"\0,\xff\n"a\n,,\r', b'"' + b"x" * 200_000, b"vllm/a.py,shake_128=x,1"], ids=len
+)
+def test_an_odd_record_comes_back_as_it_was(tmp_path, record):
+    bench = Bench(tmp_path)
+    (bench.state.parent / "RECORD").write_bytes(record)
+    stock = bench.contents()
+    bench.patch("more", FIX_G)
+    bench.patch("needless", replace("vllm/a.py", "return 0", "return 1"))
+    bench.run("apply")
+    bench.gate()
+    bench.bare("revert")
+    assert bench.contents() == stock
 
 
 def test_a_stray_file_among_the_state_is_left_alone(bench):
