@@ -1,4 +1,4 @@
-"""How often does a real change outlive an upgrade? `python -m benchmarks.survival [--seed N] [--cases N] [--show]`"""
+"""How often does a real change outlive an upgrade? Run `python -m benchmarks.survival`."""
 
 import argparse
 import contextlib
@@ -28,11 +28,12 @@ def patchkit(*arguments):
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
         status = patchkit_main([*map(str, arguments)])
     gc.unfreeze()
+    gc.enable()
     return status == 0, output.getvalue()
 
 
 def results(case, folder):
-    """For each method: the file that it leaves on the target release (None if it refuses), and what it said."""
+    """For each method: the file that it leaves on the target (None if it refuses), and what it said."""
 
     def on_target(name, action):
         site = tiny_install(folder / name, {case.path: case.target}, case.target_version)
@@ -40,8 +41,12 @@ def results(case, folder):
         return (site / case.path).read_text(encoding="utf-8") if succeeded else None, output
 
     def run(*command):
-        return lambda site: (subprocess.run([*command, diff], cwd=site, capture_output=True).returncode == 0, "")
+        return lambda site: (
+            subprocess.run([*command, diff], cwd=site, capture_output=True).returncode == 0,
+            "",
+        )
 
+    folder.mkdir(exist_ok=True)
     diff = folder / "change.diff"
     diff.write_text(diff_of(case, case.base, case.changed), encoding="utf-8")
     base = tiny_wheel(folder, {case.path: case.base}, case.base_version)
@@ -54,7 +59,9 @@ def results(case, folder):
         return patchkit("apply", "--root", site, "--skip-link-check", *registry)
 
     def port(site):
-        ported, output = patchkit("port", "change", "--root", site, "--from", base, "--offline", "--skip-link-check", *registry)
+        ported, output = patchkit(
+            "port", "change", "--root", site, "--from", base, "--offline", "--skip-link-check", *registry
+        )
         return apply(site) if ported else (False, output)
 
     return {
@@ -71,7 +78,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--cases", type=int, default=300)
-    parser.add_argument("--show", action="store_true", help="print each case that patchkit does not get right")
+    parser.add_argument(
+        "--show", action="store_true", help="print each case that patchkit does not get right"
+    )
     options = parser.parse_args()
     tallies = {}
     for number, case in enumerate(draw(options.seed, options.cases)):
@@ -81,9 +90,15 @@ def main():
                 tallies.setdefault(method, Counter())[verdict] += 1
                 if options.show and method.startswith("patchkit") and verdict != "right":
                     print(f"=== {number} {method}: {verdict}", *case[:4], sep=" | ")
-                    print(diff_of(case, case.base, case.changed), output, diff_of(case, case.target, result or case.target))
+                    print(
+                        diff_of(case, case.base, case.changed),
+                        output,
+                        diff_of(case, case.target, result or case.target),
+                    )
         gc.collect()
-    print(f"| seed {options.seed}, {options.cases} cases | {' | '.join(VERDICTS)} | right, against git apply |")
+    print(
+        f"| seed {options.seed}, {options.cases} cases | {' | '.join(VERDICTS)} | right, against git apply |"
+    )
     for method, tally in tallies.items():
         ratio = tally["right"] / tallies["git apply"]["right"]
         print(f"| {method} | {' | '.join(str(tally[verdict]) for verdict in VERDICTS)} | {ratio:.2f}x |")

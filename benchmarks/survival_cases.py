@@ -1,4 +1,4 @@
-"""Real changes to single functions, each with a later or earlier release to carry it to, and how to judge the result."""
+"""Real changes to single functions, each with a release to carry it to, and how to judge the result."""
 
 import ast
 import difflib
@@ -51,7 +51,10 @@ def _span(node):
 
 
 def _without_docstring(node):
-    return [ast.dump(each) for each in [node.args, *node.decorator_list, *node.body[bool(ast.get_docstring(node)) :]]]
+    return [
+        ast.dump(each)
+        for each in [node.args, *node.decorator_list, *node.body[bool(ast.get_docstring(node)) :]]
+    ]
 
 
 def draw(seed, count):

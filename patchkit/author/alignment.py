@@ -100,7 +100,7 @@ class _Profile(NamedTuple):
     label: Hashable
     words: Counter[Hashable]
     body: Counter[Hashable]
-    inner: set[Hashable]  # The labels of the statements in its blocks.
+    inner: set[Any]  # The labels of the statements in its blocks.
 
 
 def _profile(node: Any) -> _Profile:
@@ -146,7 +146,7 @@ def _similar_pairs(old: Sequence[Any], new: Sequence[Any]) -> list[tuple[int, in
     return list(row[-1][1])
 
 
-def _equal_pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
+def _equal_pairs(old: Sequence[Any], new: Sequence[Any]) -> list[tuple[int, int]]:
     runs = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
     return [(i + offset, j + offset) for i, j, size in runs for offset in range(size)]
 
@@ -193,5 +193,5 @@ def align_statements(
     return _segments(left, right, [by_name_or_text, _by_key, _similar_pairs])
 
 
-def _name_or_text(document: Document, node: Any) -> Hashable:
+def _name_or_text(document: Document, node: Any) -> Any:
     return (type(node), node.name) if isinstance(node, DEFINITIONS) else document.source(node)

@@ -31,6 +31,28 @@ def follow(statement: ast.AST, address: Address) -> list[Any]:
     return chain
 
 
+def adds_in_any_order(chain: list[Any], difference: Difference) -> bool:
+    """Whether the new entries mean the same wherever the others come to stand. `chain` leads to the list."""
+    assert difference.entries is not None
+    node, parent = chain[-1], chain[-2] if len(chain) > 1 else None
+    if isinstance(node, ast.Tuple):
+        is_type_test = isinstance(parent, ast.Call) and getattr(parent.func, "id", "") in (
+            "isinstance",
+            "issubclass",
+        )
+        is_membership = isinstance(parent, ast.Compare) and isinstance(parent.ops[0], ast.In | ast.NotIn)
+        return is_type_test or is_membership
+    added = (listed(difference.new) or [])[difference.entries.new.start : difference.entries.new.stop]
+    if isinstance(node, ast.List):  # Of things, not of sizes or indexes.
+        return all(
+            isinstance(e, ast.Attribute | ast.Tuple) or isinstance(getattr(e, "value", 0), str) for e in added
+        )
+    return isinstance(node, ast.Set | ast.ImportFrom) or all(
+        isinstance(entry, ast.keyword) or getattr(entry, "key", None) or getattr(entry, "default", None)
+        for entry in added
+    )
+
+
 def differences(old: ast.stmt, new: ast.stmt) -> list[Difference]:
     """The last is the statement itself if some of it cannot be put any smaller."""
     whole = Difference((), old, new)

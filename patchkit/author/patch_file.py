@@ -21,7 +21,8 @@ def _string(text: str, *, exact: bool) -> str:
 
 
 def _line(key: str, value: Any, *, exact: bool = True) -> str:
-    return f"{key} = {_string(value, exact=exact) if isinstance(value, str) else tomlkit.item(value).as_string()}\n"
+    text = _string(value, exact=exact) if isinstance(value, str) else tomlkit.item(value).as_string()
+    return f"{key} = {text}\n"
 
 
 def edit_table(edit: Edit, parent: Edit | None = None) -> str:

@@ -129,7 +129,7 @@ def save_drafts(
         [
             patch.id,
             patch.versions or "any",
-            f"{count_of(len(patch.edits), 'edit')} in {count_of(len({edit.file for edit in patch.edits}), 'file')}"
+            f"{count_of(len(patch.edits), 'edit')} in {count_of(len(patch.files), 'file')}"
             + (f"; requires {', '.join(patch.requires)}" if patch.requires else ""),
         ]
         for patch in (draft.patch for draft in drafts)

@@ -104,7 +104,7 @@ def _against_record(installed: Installed, paths: list[str], request: Request, no
         data = release().read(path)
         if data is None or installed.record.differs(path, data):
             raise Refused(
-                f"{path} was not installed from the release's wheel, so your edit cannot be told from its vendor's. "
+                f"{path} is not from the release's wheel, so your edit cannot be told from its vendor's. "
                 "Give the vendor's wheel with --from, or leave the file out with --file"
             )
         return data
@@ -117,7 +117,7 @@ def _module_name(path: str) -> bytes:
 
 
 def _release(installed: Installed, request: Request) -> Source:
-    """The wheel that was installed, if it is still where it came from, or else the release of that version."""
+    """The wheel that was installed, if it is still there, or else the release of that version."""
     from patchkit.commands.releases import one_release
     from patchkit.source.urls import local_path
 
@@ -151,7 +151,7 @@ def _against_git(installed: Installed, paths: list[str], request: Request) -> Or
     )
     if changed is None:
         raise PatchkitError(
-            f"{installed.root} has neither a RECORD nor a git commit to compare with. Give a release with --from"
+            f"{installed.root} has no RECORD or git commit to compare with. Give a release with --from"
         )
     names = set(
         (changed + (git("ls-files", "--others", "--exclude-standard", "-z") or b"")).decode().split("\0")

@@ -114,9 +114,7 @@ class _Importer:
         tops = sorted({diff.path.partition("/")[0] for diff in diffs if "/" in diff.path} - {"tests", "docs"})
         owned = [top for top in tops if self.bases.owner_of(top)]
         if not owned:
-            raise Refused(
-                f"{name} changes no file of the package. Its paths must start with vllm/, as in vLLM's repository"
-            )
+            raise Refused(f"{name} changes no file of the package. Its paths must start with vllm/")
         top = VLLM if VLLM in owned else owned[0]
         files = sort_files(diffs, top, self.request.leave_out)
         if others := [path for path in files.left_out if path.partition("/")[0] in owned and "(" not in path]:
@@ -128,7 +126,7 @@ class _Importer:
         try:
             change = change_from_diff(files.inside, self._bench(package).state)
         except Refused as error:
-            advice = "Import it against the release that it was written for (--vllm), then carry it here with `patchkit port`"
+            advice = "Import it with --vllm on the release that it was written for, then run `patchkit port`"
             raise Refused(
                 f"{error}\nthe diff is not for {package} {self.bases.version(package)}. {advice}"
             ) from error

@@ -14,7 +14,10 @@ from patchkit.plan.snapshot import Snapshot
 from patchkit.report.model import Report
 from patchkit.rewrite.document import Document
 
-_TEST_SKELETON = '''"""Run vLLM's own code on input that shows the bug. `patchkit test --prove` checks that this fails without the patch."""
+_TEST_SKELETON = '''"""Run vLLM's own code on input that shows the bug.
+
+`patchkit test --prove` checks that this fails without the patch.
+"""
 
 import pytest
 
@@ -55,12 +58,12 @@ def run(request: Request) -> Report:
         skeleton = {} if any(folder.glob("test_*.py")) else {test: _TEST_SKELETON.encode()}
         is_tracked = all(change.path in installed.tracked for change in edits.changes)
         first = (
-            "run `patchkit apply --force`"
+            f"run `patchkit apply --patches {registry} --force`"
             if is_tracked
-            else f"reinstall {edits.package}, then run `patchkit apply`"
+            else f"reinstall {edits.package}, then run `patchkit apply --patches {registry}`"
         )
         advice = [
             *(f"write the regression test in {file}" for file in skeleton),
-            f"your edits are still in the target. To have the patch there in their place, {first} with --patches {registry}",
+            f"your edits are still in the target. To put the patch in their place, {first}",
         ]
         return save_drafts(request, [draft], site.report([]), edits.notes, skeleton)._replace(advice=advice)

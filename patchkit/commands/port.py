@@ -124,7 +124,7 @@ class _Porter:
             headline, *details = str(refusal).split("\n")
             self.rows.append([patch.id, f"cannot be ported: {headline}"])
             self.failures.append(
-                f"{patch.id} cannot be ported to {destination.version}. Write its edits for that release by hand"
+                f"{patch.id} cannot be ported to {destination.version}. Write its edits by hand"
             )
             self.details += ["", f"{patch.id}:", *details, ""] if details else []
             return

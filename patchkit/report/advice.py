@@ -20,7 +20,7 @@ def advise(patches: Sequence[Patch], releases: Sequence[TargetReport]) -> list[s
         if fixed:
             record = "" if patch.fixed_in else f"; {port} {fixed[-1]}` records that"
             advice.append(
-                f"{patch.id} can be dropped from {patch.fixed_in or fixed[-1]} on: upstream has the fix{record}"
+                f"{patch.id} can be dropped from {patch.fixed_in or fixed[-1]} on: it is upstream{record}"
             )
         sound = list(takewhile(lambda cell: cell[1] not in _BROKEN, row))
         if wider := [version for version, state in sound if state is State.UNVERIFIED]:

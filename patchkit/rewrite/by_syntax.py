@@ -107,8 +107,7 @@ def _is_inserted(document: Document, action: str, new: Pattern, match: Match, ma
 
 def _is_replaced(document: Document, scope: str, rewrite: Rewrite, matches: list[Match]) -> bool:
     anchor, new = rewrite.anchor, rewrite.new
-    # What could be found before the fix as well proves nothing: that is a deletion in disguise.
-    if new.weight <= 1 or search(anchor.document, new):
+    if not rewrite.result_is_proof:
         return False
     results = search(document, new, scope)
     if len(results) != 1:

@@ -1,6 +1,7 @@
 """Carry out an edit whose anchor is `find-text`. Only line endings may differ."""
 
 import re
+from itertools import takewhile
 
 from patchkit.rewrite.document import Document, Splice, is_python
 from patchkit.rewrite.edit import INSERT_AFTER, INSERT_BEFORE, REPLACE, Edit
@@ -40,7 +41,14 @@ def _result(edit: Edit) -> str:
 
 
 def changes_only_comments(edit: Edit) -> bool:
-    return edit.by_text and is_python(edit.file) and code_lines(edit.find) == code_lines(_result(edit))
+    old, new = NEWLINE.split(edit.find), NEWLINE.split(_result(edit))
+    # The lines that it only repeats may close a string, which would read as opening one.
+    same = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))))
+    return (
+        edit.by_text
+        and is_python(edit.file)
+        and code_lines("\n".join(old[same:])) == code_lines("\n".join(new[same:]))
+    )
 
 
 def code_lines(text: str) -> list[str]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from patchkit.rewrite.document import Document
 from patchkit.rewrite.lexing import comments, line_start, next_line
 from patchkit.rewrite.pattern import Pattern, parse_pattern
+from patchkit.rewrite.search import search
 from patchkit.rewrite.shape import DEFINITIONS, RUN_PREFIX, Run
 
 REPLACE, INSERT_BEFORE, INSERT_AFTER = ANCHORED_ACTIONS = ("replace", "insert-before", "insert-after")
@@ -44,6 +45,11 @@ class Rewrite(NamedTuple):
     core: Pattern
     kept_before: int = 0
     kept_after: int = 0
+
+    @property
+    def result_is_proof(self) -> bool:
+        """A bare name proves nothing, nor does a part of the anchor: that is a deletion in disguise."""
+        return self.new.weight > 1 and not search(self.anchor.document, self.new)
 
 
 @lru_cache(maxsize=4096)

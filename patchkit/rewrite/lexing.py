@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
+# A string that is never closed runs to the end, so that no text is scanned twice.
 _STRING = (
-    r"'''(?:[^\\]|\\.)*?'''"
-    r'|"""(?:[^\\]|\\.)*?"""'
-    r"|'(?:[^'\\\r\n]|\\\r\n|\\.)*'"
-    r'|"(?:[^"\\\r\n]|\\\r\n|\\.)*"'
+    r"'''(?:[^\\]|\\.?)*?(?:'''|\Z)"
+    r'|"""(?:[^\\]|\\.?)*?(?:"""|\Z)'
+    r"|'(?:[^'\\\r\n]|\\\r\n|\\.)*'?"
+    r'|"(?:[^"\\\r\n]|\\\r\n|\\.)*"?'
 )
 _TOKEN = re.compile(
     rf"(?P<string>(?:[rRbBfFuUtT]{{1,2}})?(?:{_STRING}))"

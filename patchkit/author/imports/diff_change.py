@@ -44,7 +44,7 @@ def sort_files(diffs: Sequence[FileDiff], top: str, leave_out: Sequence[str]) ->
         else:
             result.left_out.append(diff.path)
     if refusals:
-        advice = "half a fix is a wrong patch. If the rest stands by itself, name each file or folder with --leave-out"
+        advice = "half a fix is a wrong patch. If the rest stands alone, name each with --leave-out"
         raise Refused("\n".join([*refusals, advice]))
     return result
 

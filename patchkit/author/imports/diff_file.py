@@ -8,7 +8,7 @@ import email.policy
 import re
 from typing import NamedTuple
 
-import unidiff
+from unidiff import constants, errors, patch
 
 from patchkit.errors import PatchkitError
 from patchkit.rewrite.lexing import with_newlines
@@ -42,8 +42,8 @@ class FileDiff(NamedTuple):
 def parse_diff(text: str, name: str) -> list[FileDiff]:
     lines = re.findall(r".*\n", with_newlines(text).removesuffix("\n") + "\n")
     try:
-        parsed = unidiff.PatchSet(lines)
-    except (unidiff.UnidiffParseError, ValueError, IndexError) as error:
+        parsed = patch.PatchSet(lines)
+    except (errors.UnidiffParseError, ValueError, IndexError) as error:
         raise PatchkitError(
             f"{name} is not a well-formed unified diff: {str(error).strip()}. Save it again from its source"
         ) from error
@@ -54,7 +54,7 @@ def parse_diff(text: str, name: str) -> list[FileDiff]:
     return [_file_diff(file, lines, name) for file in parsed]
 
 
-def _file_diff(file: unidiff.PatchedFile, lines: list[str], name: str) -> FileDiff:
+def _file_diff(file: patch.PatchedFile, lines: list[str], name: str) -> FileDiff:
     hunks = [_hunk(hunk, lines, name) for hunk in file]
     info = "".join(file.patch_info or ())
     old, new = _path(file.source_file), _path(file.target_file)
@@ -67,7 +67,7 @@ def _file_diff(file: unidiff.PatchedFile, lines: list[str], name: str) -> FileDi
     return FileDiff(old, new, hunks, file.is_binary_file or is_link, "\ncopy from " in info)
 
 
-def _hunk(hunk: unidiff.Hunk, lines: list[str], name: str) -> Hunk:
+def _hunk(hunk: patch.Hunk, lines: list[str], name: str) -> Hunk:
     old: list[str] = []
     new: list[str] = []
     sides: list[list[str]] = []
@@ -95,7 +95,7 @@ def _hunk(hunk: unidiff.Hunk, lines: list[str], name: str) -> Hunk:
 def _path(name: str) -> str | None:
     if re.fullmatch(r'"([ !#-\[\]-~]|\\[0-3][0-7][0-7]|\\[tn"\\])*"', name):  # As git quotes unusual names.
         name = ast.literal_eval(f"b{name}").decode("utf-8", "replace")
-    if name == unidiff.constants.DEV_NULL:
+    if name == constants.DEV_NULL:
         return None
     name = _INSTALL_PREFIX.sub("", _SIDE_PREFIX.sub("", name.rstrip()))
     # `diff -ru old/vllm new/vllm`, but not tests/vllm.

@@ -40,7 +40,7 @@ def _relative(path: Any) -> str:
 
 
 class ScriptRunner:
-    """Keeps the text as the scripts leave it, since a later one may anchor on an earlier one's exact words."""
+    """Keeps the text as the scripts leave it, since one may anchor on an earlier one's exact words."""
 
     def __init__(self, base_of: Callable[[str], Snapshot | None], *, may_run: bool) -> None:
         self._base_of, self._may_run = base_of, may_run
@@ -95,7 +95,7 @@ class ScriptRunner:
             for top in {"vllm", *re.findall(r"""["'/](\w+)["'/]""", source)}:
                 self._copy(top, scratch)
             before = _stamps(scratch)
-            command = [
+            command: list[str | Path] = [
                 sys.executable,
                 "-B",
                 Path(__file__).with_name("sandbox_main.py"),
@@ -140,7 +140,7 @@ class ScriptRunner:
         base.prefetch(paths)
         for path in paths:
             new = self._written.get(path)
-            data = (new and new.to_bytes()) if path in self._written else base.read(path)
+            data = new.to_bytes() if new else None if path in self._written else base.read(path)
             if data is not None:
                 (scratch / path).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / path).write_bytes(data)

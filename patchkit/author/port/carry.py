@@ -130,9 +130,9 @@ class _Carrier:
         )
         if not homes:
             raise Refused(f"{file} is gone from the release, and its classes and functions are nowhere else")
-        home = homes.most_common(1)[0][0]
-        self.notes.append(f"followed {file} to {home}")
-        return home
+        path = homes.most_common(1)[0][0]
+        self.notes.append(f"followed {file} to {path}")
+        return path
 
     def _refusal(
         self, file: str, home: str, before: Document, after: Document, conflict: Conflict

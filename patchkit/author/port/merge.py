@@ -16,7 +16,7 @@ from patchkit.author.alignment import (
     label_of,
     same_statement,
 )
-from patchkit.author.differences import Difference, differences, follow
+from patchkit.author.differences import Difference, adds_in_any_order, differences, follow
 from patchkit.author.synthesis.spelling import spell
 from patchkit.author.synthesis.statement_anchors import new_code, placed_code
 from patchkit.rewrite.document import Document, Slot, Splice
@@ -72,7 +72,8 @@ class Merge:
             return
         found = differences(base, patched)
         if any(not (each.address or each.entries) for each in found) or type(base) is not type(target):
-            return self._run(sides, 1, 1, [sides.target.position])
+            self._run(sides, 1, 1, [sides.target.position])
+            return
         for (address, before), (_, after) in zip(blocks_of(base), blocks_of(patched), strict=True):
             if key_of(before) == key_of(after):
                 continue
@@ -91,7 +92,6 @@ class Merge:
             )
         for difference in reversed(found):
             self._difference(sides, difference)
-        return None
 
     def _conflict(self, sides: Sides) -> Conflict:
         return Conflict(
@@ -209,7 +209,7 @@ class Merge:
         else:
             side = _side_for_insertion(old.start, kept, start, stop)
             # Where the release put entries of its own, the order of positional ones would be a guess.
-            is_named = all(label_of(entry) is not None or isinstance(entry, ast.alias) for entry in added)
+            is_named = adds_in_any_order(follow(sides.base.node, difference.address), difference)
             is_clear = (start == stop or is_named) and not {*map(_identity, added)} & {
                 *map(_identity, targets)
             }

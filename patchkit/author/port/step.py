@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import tomlkit
 from packaging.version import Version
+from tomlkit.items import AoT
 
 from patchkit.author.draft import Change, edits_between, patch_of
 from patchkit.author.patch_file import edit_table
@@ -92,6 +93,10 @@ def port_step(
             [],
         )
 
+    if not isinstance(document["edit"], AoT):
+        raise Refused(
+            "it needs new edits, which can only be added to [[edit]] tables. Write its edits that way"
+        )
     base = find_base()
     before = base.ground_for(patch, known)
     original = attempt_patch(patch._replace(versions=""), base.version, before)
@@ -116,7 +121,7 @@ def port_step(
     held = {number for number, _ in holding}
     for number, edit in edits_for(patch.edits, version):
         if number not in held:
-            document["edit"][number - 1]["versions"] = ranges.narrowed(edit.versions, for_base)
+            _set(document["edit"][number - 1], "versions", ranges.narrowed(edit.versions, for_base))
     additions = edits_between(
         attempt_edits(holding, ground).snapshot, Change({path: files[path] for path in changed})
     )
@@ -153,5 +158,14 @@ def _gives(attempt: Attempt, start: Snapshot, expected: Snapshot) -> bool:
 
 
 def _with_fixed_in(document: Any, version: Version) -> str:
-    document["fixed-in"] = str(version)
+    _set(document, "fixed-in", str(version))
     return tomlkit.dumps(document)
+
+
+def _set(table: Any, key: str, value: str) -> None:
+    """A new key goes near the top: at the end, it would land below the comments that head the next table."""
+    if key in table:
+        table[key] = value
+    else:
+        neighbour = table.item(next(each for each in ("versions", "summary", "in", "file") if each in table))
+        neighbour.trivia.trail = f'\n{neighbour.trivia.indent}{key} = "{value}"{neighbour.trivia.trail}'

@@ -16,13 +16,13 @@ from patchkit.author.synthesis.statement_anchors import (
     insertions_in_context,
     replacements,
 )
-from patchkit.author.synthesis.text_anchors import changed_lines, text_edits
+from patchkit.author.synthesis.text_anchors import changed_lines, text_edits, trimmed
 from patchkit.errors import PatchkitError
 from patchkit.rewrite.by_syntax import rewrite_by_syntax
 from patchkit.rewrite.document import Document, Slot, Splice
 from patchkit.rewrite.edit import REPLACE, Edit, rewrite_of
 from patchkit.rewrite.failure import EditFailure
-from patchkit.rewrite.lexing import line_start, next_line, tokens
+from patchkit.rewrite.lexing import tokens
 from patchkit.rewrite.pattern import PatternError
 from patchkit.rewrite.scope import scope_of
 from patchkit.rewrite.search import search
@@ -108,15 +108,10 @@ class TreeSynthesis:
 
     def _long_string(self, slot: Slot, difference: Difference) -> None:
         """An anchor by syntax would have to quote the whole string, and break with any other change to it."""
-        text, start, end = (
-            self.document.text,
-            self.document.start(difference.old),
-            self.document.end(difference.old),
-        )
-        first, last = line_start(text, start), next_line(text, end)
-        new = text[first:start] + self.goal.source(difference.new) + text[end:last]
+        start, old = self.document.start(difference.old), self.document.source(difference.old)
         splices = [
-            Splice(s.start + first, s.end + first, s.text) for s, *_ in changed_lines(text[first:last], new)
+            trimmed(self.document.text, Splice(start + first, start + last, text))
+            for (first, last, text), *_ in changed_lines(old, self.goal.source(difference.new))
         ]
         try:
             made = text_edits(self.document, self.file, splices, scope_of(slot))
@@ -179,10 +174,8 @@ class TreeSynthesis:
             if len(matches) != 1 or matches[0].slot.node is not slot.node or not rewrite.anchor.weight:
                 return None
             # New code that stands elsewhere already would pass for the fix, once the anchor has drifted.
-            new = rewrite.new
-            if edit.action == REPLACE and new.weight > 1 and not search(rewrite.anchor.document, new):
-                if search(document, new, scope):
-                    return None
+            if edit.action == REPLACE and rewrite.result_is_proof and search(document, rewrite.new, scope):
+                return None
             result = rewrite_by_syntax(document, edit)
         except (PatternError, EditFailure, PatchkitError):
             return None

@@ -1,4 +1,4 @@
-"""Candidate edits for a change within one statement: the changed part, then ever more of what is around it."""
+"""Candidate edits for a change within a statement: the changed part, then ever more around it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from patchkit.author.differences import Difference, entries_field, follow
+from patchkit.author.differences import Difference, adds_in_any_order, entries_field, follow
 from patchkit.author.synthesis.spelling import (
     Hole,
     Names,
@@ -23,6 +23,7 @@ from patchkit.rewrite.lexing import breaks_line, reindent, reindent_lines
 from patchkit.rewrite.listing import entry_spans, list_span, listing_of
 from patchkit.rewrite.shape import FUNCTIONS, listed
 
+_PREVIOUS, _NEXT, _END = "previous", "next", "end"  # What new entries of a list are anchored on.
 _SHORT_LIST = 3
 _LINE_WIDTH = 80
 _BINDS_TIGHTLY = (
@@ -54,14 +55,15 @@ def changes_within(
     segment = difference.entries
     if segment is None or segment.old:
         return [writer.candidates("")]
-    count = len(listed(difference.old) or ())
-    added = (listed(difference.new) or [])[segment.new.start : segment.new.stop]
-    is_unordered = isinstance(difference.old, ast.ImportFrom) or all(
-        isinstance(e, ast.keyword) for e in added
-    )
-    sides = ["previous"] * (segment.old.start > 0) + ["next"] * (segment.old.start < count)
-    if not count or (is_unordered and segment.old.start == count):
-        sides = ["end", *sides]
+    at, count = segment.old.start, len(listed(difference.old) or ())
+    sides = [_PREVIOUS] * (at > 0) + [_NEXT] * (at < count)
+    is_unordered = adds_in_any_order(writer.chain, difference)
+    if not count or (is_unordered and at == count and isinstance(difference.old, ast.Call | ast.ImportFrom)):
+        sides = [_END]
+    elif is_unordered and (at == count or isinstance(difference.old, ast.Call | ast.ImportFrom)):
+        sides.append(_END)
+    if count and _is_short_sequence(difference.old) and sides != [_END]:
+        sides = ["", *sides] if is_unordered or isinstance(difference.old, ast.Call) else [""]
     return [writer.candidates(side) for side in sides]
 
 
@@ -140,12 +142,17 @@ class _Writer:
     def _entries(self, side: str, names: Names, loose: bool) -> _Part:
         old, node, segment = self.old, self.chain[-1], self.difference.entries
         assert segment is not None
-        first, stop = segment.old.start - (side == "previous"), segment.old.stop + (side == "next")
+        first, stop = segment.old.start - (side == _PREVIOUS), segment.old.stop + (side == _NEXT)
         spans, entries = entry_spans(old.text, *list_span(old, node)[:2]), listed(node) or []
-        if not loose or _is_short_sequence(node):
+        if not loose or (not side and _is_short_sequence(node)):
             first, stop, loose = 0, len(entries), False
         spelled = [
-            spell(old, *spans[n][:2], named(sketch(old, entries[n]), names) if n not in segment.old else ())
+            spell(
+                old,
+                spans[n][0],
+                spans[n][1],
+                named(sketch(old, entries[n]), names) if n not in segment.old else (),
+            )
             for n in range(first, stop)
         ]
         added = [
@@ -190,7 +197,9 @@ def _around(old: Document, start: int, end: int, inner: _Part, others: list[Spli
 
 
 def _is_short_sequence(node: Any) -> bool:
-    """Its entries are all that identifies it."""
+    """Its entries are what identifies it, so they are spelled out."""
+    if isinstance(node, ast.Call):
+        return len(node.args) == 1 and not node.keywords
     return isinstance(node, ast.Tuple | ast.List | ast.Set) and len(node.elts) <= _SHORT_LIST
 
 

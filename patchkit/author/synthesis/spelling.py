@@ -213,13 +213,13 @@ class _Sharing:
             return
         sides = ((self.old, node), (self.new, twin))
         if key_of(node.decorator_list) == key_of(twin.decorator_list):
-            self._share(*(decorators_hole(*side, "$$$DECORATORS") for side in sides))
+            self._share(*(decorators_hole(d, n, "$$$DECORATORS") for d, n in sides))
         if (
             isinstance(node, FUNCTIONS)
             and isinstance(twin, FUNCTIONS)
             and key_of(node.args) == key_of(twin.args)
         ):
-            self._share(*(list_hole(*side, "$$$PARAMETERS") for side in sides))
+            self._share(*(list_hole(d, n, "$$$PARAMETERS") for d, n in sides))
 
 
 def _outside_strings(node: ast.AST) -> Iterable[ast.AST]:

@@ -43,7 +43,7 @@ def is_docstring(node: ast.AST) -> bool:
 def new_code(
     old: Document, slot: Slot, goal: Document, first: Slot, count: int, parts: Sequence[Splice] = ()
 ) -> str:
-    """Statements of the goal, with those comments above and after them that the old file does not have there."""
+    """Statements of the goal, with the comments above and after them that the old file lacks there."""
     nodes = first.block[first.position : first.position + count]
     if not nodes:
         return ""
@@ -92,8 +92,11 @@ def _sides(old: Document, slot: Slot, goal: Document, first: Slot, count: int) -
     """The neighbours that new statements at `slot` can be anchored on, each with its action and code."""
     neighbours = [(slot.moved(-1), INSERT_AFTER)] * (slot.position > 0)
     neighbours += [(slot, INSERT_BEFORE)] * (slot.position < len(slot.block))
-    neighbours.sort(key=lambda side: is_docstring(side[0].node))
-    return [(each, action, placed_code(old, slot, goal, first, count, action)) for each, action in neighbours]
+    sides = [
+        (each, action, placed_code(old, slot, goal, first, count, action)) for each, action in neighbours
+    ]
+    # Code belongs with the neighbour that no blank line parts it from.
+    return sorted(sides, key=lambda side: (is_docstring(side[0].node), side[2] != side[2].strip("\n")))
 
 
 def insertions(

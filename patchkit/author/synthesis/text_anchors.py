@@ -1,4 +1,4 @@
-"""Edits by exact text, for what syntax cannot say: comments, parts of long strings, and other kinds of file."""
+"""Edits by exact text, for what syntax cannot say: comments, parts of long strings, and other files."""
 
 from __future__ import annotations
 
@@ -28,6 +28,16 @@ def changed_lines(old: str, new: str) -> Iterator[tuple[Splice, int, int]]:
         if kind != "equal":
             start, end = new_starts[j], new_starts[j_stop]
             yield Splice(old_starts[i], old_starts[i_stop], new[start:end]), start, end
+
+
+def trimmed(text: str, splice: Splice) -> Splice:
+    """Without the indentation and the line ending that it only repeats."""
+    old, new = text[splice.start : splice.end], splice.text
+    if not old.strip() or not new.strip():
+        return splice
+    indent = len(indent_at(old, 0)) if new.startswith(indent_at(old, 0)) else 0
+    ending = old.endswith("\n") and new.endswith("\n")
+    return Splice(splice.start + indent, splice.end - ending, new[indent : len(new) - ending])
 
 
 def text_edit(document: Document, file: str, splice: Splice, scope: str = "") -> Edit | None:
