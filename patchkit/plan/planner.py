@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -16,6 +17,8 @@ from patchkit.plan.verdict import Plan, State, Verdict
 from patchkit.registry.patch import Patch
 from patchkit.source import Source
 
+_MOST_PARSED = 8 << 20  # Characters of source whose trees are held at once, at about 30 bytes each.
+
 
 def make_plan(patches: Sequence[Patch], sources: Mapping[str, Source], rules: Rules) -> Plan:
     """`patches` are in the order in which they apply; `sources` give each package's original files."""
@@ -24,11 +27,11 @@ def make_plan(patches: Sequence[Patch], sources: Mapping[str, Source], rules: Ru
 
 def plan_on(patches: Sequence[Patch], originals: Mapping[str, Snapshot], rules: Rules) -> Plan:
     """For a caller that plans several times over the same files, and wants them parsed once."""
-    planner = _Planner(patches, originals, rules, check_each=False)
-    # Checking the combined result once is enough, unless there is a fault to pin on one patch.
-    if planner.problems():
+    # Checking many patches' results at once is enough, unless there is a fault to pin on one of them.
+    try:
+        planner = _Planner(patches, originals, rules, check_each=len(patches) == 1)
+    except _Unsound:
         planner = _Planner(patches, originals, rules, check_each=True)
-        planner.blame_all(planner.problems())
     files = {
         package: {
             path: new for path in sorted(done.changes) if (new := done.read(path)) != done.source.read(path)
@@ -36,6 +39,10 @@ def plan_on(patches: Sequence[Patch], originals: Mapping[str, Snapshot], rules: 
         for package, done in planner.combined.items()
     }
     return Plan(list(planner.verdicts.values()), files)
+
+
+class _Unsound(Exception):
+    pass
 
 
 class _Planner:
@@ -48,28 +55,27 @@ class _Planner:
         self._builds_on: dict[str, set[str]] = {}
         self._history: dict[tuple[str, str], list[tuple[int, str, Step]]] = defaultdict(list)
         self._steps_made = 0
+        self._checked = dict(originals)
         for patch in patches:
             self._builds_on[patch.id] = set(patch.requires).union(
                 *(self._builds_on.get(r, ()) for r in patch.requires)
             )
             self.verdicts[patch.id] = self._judge(patch)
+            if sum(snapshot.parsed_size for snapshot in self.combined.values()) > _MOST_PARSED:
+                self._check_since_last_time()
+                self._free_trees()
+        self._check_since_last_time()
 
-    def problems(self) -> list[str]:
-        return [
-            problem
-            for package, done in self.combined.items()
-            for problem in problems_in(
-                self.originals[package], done, done.changes, links=self.rules.link_check
-            )
-        ]
+    def _check_since_last_time(self) -> None:
+        for package, after in self.combined.items() if not self.check_each else ():
+            before = self._checked[package]
+            if problems_in(before, after, list(after.changes_since(before)), links=self.rules.link_check):
+                raise _Unsound
 
-    def blame_all(self, problems: list[str]) -> None:
-        for verdict in list(self.verdicts.values()) if problems else ():
-            if verdict.files:
-                reason = f"with the other patches, {problems[0]}"
-                self.verdicts[verdict.id] = Verdict(
-                    verdict.id, State.UNRESOLVED, reason, details=tuple(problems[1:])
-                )
+    def _free_trees(self) -> None:
+        self.combined = {package: snapshot.without_trees() for package, snapshot in self.combined.items()}
+        self._checked = dict(self.combined)
+        gc.collect()
 
     def _judge(self, patch: Patch) -> Verdict:
         original = self.originals.get(patch.package)

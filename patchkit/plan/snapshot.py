@@ -35,6 +35,23 @@ class Snapshot:
         changed.changes, changed._originals = {**self.changes, **changes}, self._originals
         return changed
 
+    def changes_since(self, ancestor: Snapshot) -> dict[str, Document | None]:
+        return {
+            path: new for path, new in self.changes.items() if new is not ancestor.changes.get(path, False)
+        }
+
+    @property
+    def parsed_size(self) -> int:
+        documents = (*self._originals.values(), *self.changes.values())
+        return sum(len(document.text) for document in documents if document and document.is_parsed)
+
+    def without_trees(self) -> Snapshot:
+        """The same files, to be parsed again when they are needed."""
+        self._originals.clear()
+        return self.with_changes(
+            {path: new and Document(new.text, new.encoding) for path, new in self.changes.items()}
+        )
+
     def document(self, path: str) -> Document | None:
         if path in self.changes:
             return self.changes[path]

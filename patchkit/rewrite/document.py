@@ -125,6 +125,10 @@ class Document:
                 "If it is written for a newer Python, run patchkit on that one"
             ) from error
 
+    @property
+    def is_parsed(self) -> bool:
+        return "tree" in vars(self)
+
     def start(self, node: Any) -> int:
         if isinstance(node, ast.match_case):
             node = node.pattern

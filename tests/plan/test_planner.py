@@ -2,6 +2,10 @@
 
 import pytest
 
+from patchkit.plan import planner
+from patchkit.plan.rules import Rules
+from patchkit.registry.load import load_registry
+from patchkit.source.wheel import LocalWheel
 from tests.support.cli import patchkit, write_files, write_patch
 from tests.support.tiny import tiny_install, tiny_wheel
 
@@ -169,3 +173,15 @@ def test_the_matrix_ends_with_what_to_do(tmp_path):
     markdown = patchkit("verify", *wheels, *triton, "--patches", registry, "--markdown", expect=1).stdout
     assert "| broken | ready | **unverified** | **unverified** | **drifted** |" in markdown
     assert "| other | ready | ready | ready | ready |" in markdown
+
+
+def test_freeing_trees_on_the_way_changes_nothing(tmp_path, monkeypatch):
+    registry = write_patch(tmp_path / "patches", "a", RUN | {"file": A})
+    write_patch(registry, "b", MEASURE | {"file": A})
+    write_patch(registry, "c", {"file": A, "find": "return size", "replace": "return undefined"})
+    patches = list(load_registry([str(registry)]).patches.values())
+    sources = {"vllm": LocalWheel(tiny_wheel(tmp_path, {A: CODE}))}
+    plans = [planner.make_plan(some, sources, Rules()) for some in (patches, patches[:2])]
+    monkeypatch.setattr(planner, "_MOST_PARSED", 0)
+    assert plans == [planner.make_plan(some, sources, Rules()) for some in (patches, patches[:2])]
+    assert [verdict.state.value for verdict in plans[0].verdicts] == ["ready", "ready", "unresolved"]

@@ -70,7 +70,7 @@ def change_from_diff(diffs: Sequence[FileDiff], base: Snapshot) -> Change:
         state = state.with_changes(changes)
     if failures:
         raise Refused("\n".join(failures))
-    files = {path: new for path, new in state.changes.items() if new is not base.changes.get(path, False)}
+    files = state.changes_since(base)
     renames = [(old, new) for new, old in origins.items() if base.document(old) and not base.document(new)]
     return Change(files, [(old, new) for old, new in renames if files[new] and not files[old]])
 

@@ -102,7 +102,7 @@ def port_step(
     original = attempt_patch(patch._replace(versions=""), base.version, before)
     ground = release.ground_for(patch, known)
     merged, notes = carry(before, original.snapshot, original.files, ground)
-    files = {path: new for path, new in merged.changes.items() if new is not ground.changes.get(path, False)}
+    files = merged.changes_since(ground)
     changed = [
         path
         for path, new in files.items()
