@@ -37,7 +37,7 @@ class Target(NamedTuple):
         if name == VLLM:
             return self.vllm
         import_name = name.replace("-", "_")
-        folder = _ask(self.python, [import_name])["packages"].get(import_name) if self.python else None
+        folder = ask(self.python, [import_name])["packages"].get(import_name) if self.python else None
         roots = [Path(folder).parent] if folder else self.search_path
         return next(filter(None, (package_at(name, root, self.search_path) for root in roots)), None)
 
@@ -57,10 +57,10 @@ def locate(root: str | None, python: str | None) -> Target:
     if root is not None:
         return _at_root(Path(os.path.abspath(root)))
     tried: list[str] = []
-    for interpreter in [_executable(python)] if python else _default_interpreters():
+    for interpreter in [_executable(python)] if python else default_interpreters():
         if interpreter in tried:
             continue
-        answer = _ask(interpreter, [VLLM])
+        answer = ask(interpreter, [VLLM])
         search_path = [Path(entry) for entry in dict.fromkeys(answer["path"])]
         folder = answer["packages"].get(VLLM)
         if folder and (vllm := package_at(VLLM, Path(folder).parent, search_path)):
@@ -89,13 +89,13 @@ def _executable(python: str) -> str:
     return os.path.abspath(found)
 
 
-def _default_interpreters() -> Iterator[str]:
+def default_interpreters() -> Iterator[str]:
     yield sys.executable
     active = os.environ.get("VIRTUAL_ENV")
     yield from filter(None, (active and shutil.which(f"{active}/bin/python"), shutil.which("python3")))
 
 
-def _ask(python: str, names: list[str]) -> dict[str, Any]:
+def ask(python: str, names: list[str]) -> dict[str, Any]:
     if python == sys.executable:
         return probe.probe(names)
     import subprocess

@@ -1,13 +1,13 @@
 """The Python that runs the tests."""
 
 from patchkit.errors import PatchkitError
-from patchkit.target.locate import Target, _ask, _default_interpreters
+from patchkit.target.locate import Target, ask, default_interpreters
 
 
 def interpreter_for(target: Target) -> str:
     """The target's own. A `--root` has none, so any with pytest will do, best one with torch too."""
-    candidates = [target.python] if target.python else list(dict.fromkeys(_default_interpreters()))
-    found = {python: _ask(python, ["pytest", "torch"])["packages"] for python in candidates}
+    candidates = [target.python] if target.python else list(dict.fromkeys(default_interpreters()))
+    found = {python: ask(python, ["pytest", "torch"])["packages"] for python in candidates}
     usable = [python for python in candidates if "pytest" in found[python]]
     if not usable:
         raise PatchkitError(
