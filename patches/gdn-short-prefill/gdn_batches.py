@@ -32,7 +32,7 @@ PADDING = Row(0, 0, False)
 def make_builder(device="cpu", drafts=0):
     config = SimpleNamespace(
         additional_config={"gdn_prefill_backend": "triton"},
-        cache_config=SimpleNamespace(mamba_cache_mode="none"),
+        cache_config=SimpleNamespace(mamba_cache_mode="none", use_replayssm=False),
         compilation_config=CompilationConfig(cudagraph_mode=CUDAGraphMode.FULL_DECODE_ONLY),
         model_config=SimpleNamespace(hf_text_config=SimpleNamespace(linear_key_head_dim=128)),
         parallel_config=SimpleNamespace(decode_context_parallel_size=1),
