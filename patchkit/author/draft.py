@@ -73,7 +73,7 @@ class Workbench:
         return plan_on(in_order(patches), {self.package: self.originals}, rules)
 
     def _with(self, patches: Sequence[Patch]) -> Snapshot:
-        return _planned(self.originals, self._plan(patches).files[self.package])
+        return self.originals.with_contents(self._plan(patches).files[self.package])
 
     def add(self, patch_id: str, header: Mapping[str, Any], change: Change) -> Draft:
         edits = edits_between(self.state, change)
@@ -118,7 +118,7 @@ class Workbench:
             ):
                 return False
             plan = self._plan([*closure([*sharing, *ids]), patch._replace(requires=tuple(ids))])
-            together = _planned(self.originals, plan.files[self.package])
+            together = self.originals.with_contents(plan.files[self.package])
             return all(verdict.state.holds for verdict in plan.verdicts) and all(
                 reproduces(path, self.state.document(path), expected.document(path), together.document(path))
                 for path in patch.files
@@ -131,9 +131,3 @@ class Workbench:
             if suffices(fewer := [other for other in needed if other != each]):
                 needed = fewer
         return needed
-
-
-def _planned(originals: Snapshot, files: Mapping[str, bytes | None]) -> Snapshot:
-    return originals.with_changes(
-        {p: None if data is None else Document.from_bytes(data, p) for p, data in files.items()}
-    )

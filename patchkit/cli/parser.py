@@ -70,6 +70,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--versions": {"metavar": "SPEC", "help": "the releases it is for (default: the base's minor series)"},
     "--file": _repeated("PATH", "look only at this file or folder, such as vllm/envs.py") | {"dest": "files"},
     "--leave-out": _repeated("PATH", "import the rest of a diff without this file or folder, such as csrc"),
+    "--restore": _flag("then take the captured edits out of the target, ready for `apply`"),
     "--run": _flag("run scripts that compute their strings, against a scratch copy"),
     "--to": _value("SPEC", "the release or wheel to carry it to (default: the target)"),
     "--from": _value(
@@ -111,7 +112,7 @@ _COMMANDS = {
     "show": ("describe one patch", "ID --patches"),
     "new": (
         "make a patch from edits made by hand",
-        f"ID {_TARGET} {_INDEX} --from --patches --file --summary --versions --force",
+        f"ID {_TARGET} {_INDEX} --from --patches --file --summary --versions --restore --force",
     ),
     "import": (
         "make a patch from a diff or from scripts",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from patchkit.commands.judgement import Judgement
 from patchkit.commands.request import Request
-from patchkit.commands.site import open_site
+from patchkit.commands.shared.judgement import Judgement
+from patchkit.commands.shared.site import open_site
 from patchkit.plan.verdict import State, Verdict
 from patchkit.report.model import Report, count_of, tally
 
@@ -39,7 +39,7 @@ def run(request: Request) -> Report:
             note = "the target is read-only, so this selection is not recorded for `verify --applied`"
             summary = f"{tally(verdicts)}; nothing to write"
             return Report([site.report(verdicts)], [*judgement.notes, note], summary=summary)
-        from patchkit.commands.commit import as_applied, commit
+        from patchkit.commands.shared.commit import as_applied, commit
 
         outcome = f"{files} patched" if commit(judgement) else "nothing to write"
         verdicts = as_applied(verdicts)

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from patchkit.commands.judgement import Judgement
 from patchkit.commands.request import Request
-from patchkit.commands.site import open_site
+from patchkit.commands.shared.judgement import Judgement
+from patchkit.commands.shared.site import open_site
 from patchkit.errors import PatchkitError
 from patchkit.plan.verdict import Plan
 from patchkit.report.model import Report
@@ -16,7 +16,7 @@ def run(request: Request) -> Report:
     if request.local:
         return _hand_edits(request)
     if request.vllm:
-        from patchkit.commands.releases import plan_releases
+        from patchkit.commands.shared.releases import plan_releases
 
         planned = plan_releases(request)
         if len(planned.plans) != 1:
@@ -44,7 +44,7 @@ def diff_of(plan: Plan, sources: Mapping[str, Source]) -> bytes:
 
 
 def _hand_edits(request: Request) -> Report:
-    from patchkit.commands.hand_edits import find_hand_edits
+    from patchkit.commands.shared.hand_edits import find_hand_edits
 
     with open_site(request) as site:
         edits = find_hand_edits(site, request)

@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from patchkit import limits
 from patchkit.author.draft import Change, Draft, Workbench
-from patchkit.commands.authoring import (
-    Bases,
-    check_free,
-    existing_patches,
-    open_bases,
-    own_registry,
-    save_drafts,
-)
+from patchkit.author.imports.diff_change import change_from_diff, sort_files
+from patchkit.author.imports.diff_file import parse_diff, subject_of
+from patchkit.author.imports.reading import PULL_REQUEST, read_file, read_given
+from patchkit.author.imports.scripts import ScriptEffect, ScriptRunner
 from patchkit.commands.request import Request
+from patchkit.commands.shared.bases import Bases, open_bases
+from patchkit.commands.shared.saving import check_free, existing_patches, own_registry, save_drafts
 from patchkit.errors import PatchkitError, Refused
 from patchkit.plan.snapshot import Snapshot
 from patchkit.registry.patch import VLLM, Patch
 from patchkit.report.model import Report
-
-_PULL_REQUEST = re.compile(r"(https://github\.com/[^/]+/[^/]+/pull/\d+)(\.diff|\.patch|/files|/changes|/)?")
 
 
 def run(request: Request) -> Report:
     check_free(own_registry(request), request.id, request)
     path = Path(request.file)
     is_scripts = "://" not in request.file and (path.is_dir() or path.suffix == ".py")
-    text = "" if is_scripts else _read(request)
+    text = "" if is_scripts else read_given(request.file, request.index_url, offline=request.offline)
     with open_bases(request) as bases:
         load: Callable[[_Importer], list[Draft]] = (
             _Importer.scripts if is_scripts else lambda each: each.diff(text)
@@ -55,35 +49,6 @@ def run(request: Request) -> Report:
         return save_drafts(request, drafts, bases.report(), importer.notes)
 
 
-def _decoded(data: bytes, name: str) -> str:
-    if len(data) > limits.DIFF_BYTES:
-        raise PatchkitError(f"{name} is larger than {limits.DIFF_BYTES >> 20} MiB. Import it in parts")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise PatchkitError(f"{name} is not UTF-8 (byte {error.start}). Save it as UTF-8") from error
-
-
-def _read_file(file: Path) -> str:
-    with file.open("rb") as stream:
-        return _decoded(stream.read(limits.DIFF_BYTES + 1), str(file))
-
-
-def _read(request: Request) -> str:
-    if request.file == "-":
-        return _decoded(sys.stdin.buffer.read(limits.DIFF_BYTES + 1), "standard input")
-    if "://" not in request.file:
-        return _read_file(Path(request.file))
-    if request.offline:
-        raise PatchkitError("--offline forbids fetching the diff. Download it, and import the file")
-    from patchkit.source.client import Client
-    from patchkit.source.settings import load_settings
-
-    pull = _PULL_REQUEST.fullmatch(request.file)
-    url = pull[1] + (".patch" if pull[2] == ".patch" else ".diff") if pull else request.file
-    return _decoded(Client(load_settings(request.index_url)).fetch(url, limits.DIFF_BYTES), "the download")
-
-
 class _Importer:
     def __init__(self, request: Request, bases: Bases, earlier: list[Patch]) -> None:
         self.request, self.bases, self.earlier = request, bases, earlier
@@ -104,8 +69,6 @@ class _Importer:
         )
 
     def diff(self, text: str) -> list[Draft]:
-        from patchkit.author.imports.diff_change import change_from_diff, sort_files
-        from patchkit.author.imports.diff_file import parse_diff, subject_of
         from patchkit.source.urls import redact
 
         given = self.request.file
@@ -130,12 +93,11 @@ class _Importer:
             raise Refused(
                 f"{error}\nthe diff is not for {package} {self.bases.version(package)}. {advice}"
             ) from error
-        pull = _PULL_REQUEST.fullmatch(given)
+        pull = PULL_REQUEST.fullmatch(given)
         summary = subject_of(text) or f"Imported from {Path(name).name}"
         return [self._add(package, self.request.id, summary, change, upstream=[pull[1]] if pull else [])]
 
     def scripts(self) -> list[Draft]:
-        from patchkit.author.imports.scripts import ScriptRunner
 
         given = Path(self.request.file)
         scripts = [given] if not given.is_dir() else sorted(given.glob("[!_.]*.py"), key=_natural_order)
@@ -157,7 +119,7 @@ class _Importer:
             stem = re.sub(r"[^A-Za-z0-9]+", "-", script.stem).strip("-").removeprefix("patch-")
             patch_id = f"{self.request.id}-{stem}" if given.is_dir() else self.request.id
             try:
-                drafts += self._script(script, patch_id, runner.effect_of(script, _read_file(script)))
+                drafts += self._script(script, patch_id, runner.effect_of(script, read_file(script)))
             except PatchkitError as error:
                 failures.append(type(error)(f"{script}: {error}"))
         if failures:
@@ -168,7 +130,7 @@ class _Importer:
             raise PatchkitError("two scripts' names give the same id. Rename one")
         return drafts
 
-    def _script(self, script: Path, patch_id: str, effect: Any) -> list[Draft]:
+    def _script(self, script: Path, patch_id: str, effect: ScriptEffect) -> list[Draft]:
         if effect.guard_tripped:
             self.notes.append(f"{script.name} finds that upstream has its fix, so it was not imported")
             return []

@@ -1,7 +1,7 @@
 """`patchkit list`: the registry and, where there is a target, which of its bugs that has."""
 
 from patchkit.commands.request import Request
-from patchkit.commands.site import Site, open_site
+from patchkit.commands.shared.site import Site, open_site
 from patchkit.errors import NoTarget
 from patchkit.plan.rules import Rules, standing_of
 from patchkit.plan.snapshot import Snapshot
@@ -20,7 +20,7 @@ def run(request: Request) -> Report:
     patches = [registry.patches[each] for each in sorted(registry.patches)]
     notes, targets, bugs = registry.notes, [], {}
     if request.vllm:
-        from patchkit.commands.releases import one_release
+        from patchkit.commands.shared.releases import one_release
 
         release = one_release(request, request.vllm, "--vllm")
         rules = Rules(request.platform, request.assume_version)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 
-from patchkit.author.draft import Change, Workbench
-from patchkit.commands.authoring import Bases, check_free, own_registry, save_drafts
-from patchkit.commands.hand_edits import find_hand_edits
+from patchkit.author.draft import Change, Draft, Workbench
 from patchkit.commands.request import Request
-from patchkit.commands.site import open_site
-from patchkit.errors import Refused
+from patchkit.commands.shared.bases import Bases
+from patchkit.commands.shared.hand_edits import HandEdits, find_hand_edits
+from patchkit.commands.shared.saving import check_free, own_registry, save_drafts
+from patchkit.commands.shared.site import Site, open_site
+from patchkit.errors import PatchkitError, Refused
+from patchkit.install.sync import restore
 from patchkit.plan.snapshot import Snapshot
 from patchkit.report.model import Report
-from patchkit.rewrite.document import Document
 
 _TEST_SKELETON = '''"""Run vLLM's own code on input that shows the bug.
 
@@ -30,40 +31,47 @@ def test_the_bug_is_fixed():
 def run(request: Request) -> Report:
     registry = own_registry(request)
     check_free(registry, request.id, request)
-    with open_site(request) as site:
+    with open_site(request, writing=request.restore) as site:
         edits = find_hand_edits(site, request)
         if not edits.changes:
             raise Refused(
                 f"nothing in {site.vllm.root / edits.package} was edited by hand. Edit a file there first"
             )
-        bases, installed = Bases({}, site, site.assume_version), site.installs[edits.package]
-        originals = Snapshot(installed).with_changes(
-            {
-                e.path: None if e.original is None else Document.from_bytes(e.original, e.path)
-                for e in edits.changes
-            }
-        )
-        applied = [patch for patch in site.recorded({}).values() if patch.id != request.id]
-        bench = Workbench(edits.package, originals, bases.version(edits.package), applied)
-        header = {
-            "summary": request.summary or f"Edits to {', '.join(change.path for change in edits.changes)}",
-            "versions": bases.default_range(edits.package) if request.versions is None else request.versions,
-        }
-        draft = bench.add(
-            request.id, header, Change({e.path: Document.from_bytes(e.new, e.path) for e in edits.changes})
-        )
-
+        draft = _draft(site, edits, request)
         folder = registry / request.id
         test = folder / f"test_{re.sub(r'[^A-Za-z0-9]', '_', request.id)}.py"
         skeleton = {} if any(folder.glob("test_*.py")) else {test: _TEST_SKELETON.encode()}
-        is_tracked = all(change.path in installed.tracked for change in edits.changes)
-        first = (
-            f"run `patchkit apply --patches {registry} --force`"
-            if is_tracked
-            else f"reinstall {edits.package}, then run `patchkit apply --patches {registry}`"
+        report = save_drafts(request, [draft], site.report([]), edits.notes, skeleton)
+
+        apply = f"`patchkit apply --patches {registry}`"
+        next_step = (
+            f"your edits are still in the target. Repeat this with --force --restore, then run {apply}"
         )
-        advice = [
-            *(f"write the regression test in {file}" for file in skeleton),
-            f"your edits are still in the target. To put the patch in their place, {first}",
-        ]
-        return save_drafts(request, [draft], site.report([]), edits.notes, skeleton)._replace(advice=advice)
+        if request.restore:
+            try:
+                restore(site.installs[edits.package], {edit.path: edit.old for edit in edits.changes})
+            except PatchkitError as error:
+                raise PatchkitError(
+                    f"{report.summary}, but your edits stay in the target: {error}"
+                ) from error
+            next_step = f"your edits were taken out of the target. Put the patch in their place with {apply}"
+        return report._replace(
+            advice=[*(f"write the regression test in {file}" for file in skeleton), next_step]
+        )
+
+
+def _draft(site: Site, edits: HandEdits, request: Request) -> Draft:
+    bases, installed = Bases({}, site, site.assume_version), site.installs[edits.package]
+    originals = Snapshot(installed).with_contents({edit.path: edit.original for edit in edits.changes})
+    others = [patch for patch in site.recorded({}).values() if patch.id != request.id]
+    bench = Workbench(edits.package, originals, bases.version(edits.package), others)
+
+    # A patch that replaces its applied form keeps that form's changes to files not edited since.
+    earlier = site.entries.get(request.id)
+    kept = earlier.verdict.files if earlier and earlier.package == edits.package else ()
+    goal = {path: installed.on_disk(path) for path in sorted({*kept, *(edit.path for edit in edits.changes)})}
+    header = {
+        "summary": request.summary or f"Edits to {', '.join(goal)}",
+        "versions": bases.default_range(edits.package) if request.versions is None else request.versions,
+    }
+    return bench.add(request.id, header, Change(Snapshot(installed).with_contents(goal).changes))

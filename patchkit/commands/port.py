@@ -11,9 +11,10 @@ from packaging.version import Version
 
 from patchkit.author.draft import patch_of
 from patchkit.author.port.step import Ported, Release, port_step
-from patchkit.commands.authoring import Bases, existing_patches, open_bases, own_registry, write_files
-from patchkit.commands.releases import one_release, other_packages
 from patchkit.commands.request import Request
+from patchkit.commands.shared.bases import Bases, open_bases
+from patchkit.commands.shared.releases import one_release, other_packages
+from patchkit.commands.shared.saving import existing_patches, own_registry, write_files
 from patchkit.errors import PatchkitError, Refused
 from patchkit.plan.snapshot import Snapshot
 from patchkit.plan.verdict import State

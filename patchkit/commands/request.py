@@ -34,6 +34,7 @@ class Request(NamedTuple):
     versions: str | None = None
     files: Sequence[str] = ()
     leave_out: Sequence[str] = ()
+    restore: bool = False
     run: bool = False
     to: str = ""
     base: str = ""

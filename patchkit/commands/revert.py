@@ -1,9 +1,9 @@
 """`patchkit revert`: take patches out, using only what the receipt holds."""
 
-from patchkit.commands.commit import as_applied, clear, commit
-from patchkit.commands.judgement import Judgement
 from patchkit.commands.request import Request
-from patchkit.commands.site import Site, open_site
+from patchkit.commands.shared.commit import as_applied, clear, commit
+from patchkit.commands.shared.judgement import Judgement
+from patchkit.commands.shared.site import Site, open_site
 from patchkit.errors import Refused
 from patchkit.plan.verdict import State, Verdict
 from patchkit.registry.selection import check_known

@@ -1,7 +1,7 @@
 """`patchkit status`: what the receipt says, checked against the files' hashes."""
 
 from patchkit.commands.request import Request
-from patchkit.commands.site import open_site
+from patchkit.commands.shared.site import open_site
 from patchkit.plan.verdict import State
 from patchkit.report.model import Report, tally
 

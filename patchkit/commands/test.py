@@ -7,9 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from patchkit.commands.judgement import Judgement
 from patchkit.commands.request import Request
-from patchkit.commands.site import Site, open_site
+from patchkit.commands.shared.judgement import Judgement
+from patchkit.commands.shared.site import Site, open_site
 from patchkit.errors import PatchkitError
 from patchkit.plan.verdict import State
 from patchkit.registry.load import load_registry

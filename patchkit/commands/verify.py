@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from patchkit.commands.judgement import Judgement
 from patchkit.commands.request import Request
-from patchkit.commands.site import Site, open_site
+from patchkit.commands.shared.judgement import Judgement
+from patchkit.commands.shared.site import Site, open_site
 from patchkit.errors import PatchkitError
 from patchkit.plan.verdict import State
 from patchkit.registry.selection import allowed_unverified
@@ -17,7 +17,7 @@ def run(request: Request) -> Report:
             raise PatchkitError(
                 "--applied checks an install, and nothing is applied to a release. Drop one option"
             )
-        from patchkit.commands.releases import verify_releases
+        from patchkit.commands.shared.releases import verify_releases
 
         return verify_releases(request)
     if request.package:

@@ -43,6 +43,15 @@ def sync(goals: Sequence[Goal]) -> bool:
     return True
 
 
+def restore(installed: Installed, files: Mapping[str, bytes | None]) -> None:
+    """Undo edits made by hand. `files` are what RECORD and the receipt describe already."""
+    installed.check_inside(*files)
+    with transaction() as journal:
+        for path, data in files.items():
+            journal.write(installed.root / path, data)
+            _remove_bytecode(journal, installed.root / path)
+
+
 class _Job:
     def __init__(self, goal: Goal) -> None:
         self.installed = installed = goal.installed

@@ -35,6 +35,11 @@ class Snapshot:
         changed.changes, changed._originals = {**self.changes, **changes}, self._originals
         return changed
 
+    def with_contents(self, files: Mapping[str, bytes | None]) -> Snapshot:
+        return self.with_changes(
+            {path: None if data is None else Document.from_bytes(data, path) for path, data in files.items()}
+        )
+
     def changes_since(self, ancestor: Snapshot) -> dict[str, Document | None]:
         return {
             path: new for path, new in self.changes.items() if new is not ancestor.changes.get(path, False)

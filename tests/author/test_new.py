@@ -108,3 +108,24 @@ def test_no_edit_or_no_registry_is_an_error(story):
     assert "edited by hand" in story.run("new", "fix", expect=1).stderr
     assert "--patches" in patchkit("new", "fix", "--root", story.site, expect=2).stderr
     assert "id" in story.run("new", "../fix", expect=2).stderr
+
+
+def test_restore_leaves_the_target_ready_for_apply(story):
+    before = contents(story.site)
+    write_files(story.site, {"vllm/a.py": "from vllm import helper\n" + EDITED, "vllm/helper.py": "h = 1\n"})
+    assert "--restore" in story.run("new", "fix").output
+    story.run("new", "fix", "--force", "--restore")
+    assert contents(story.site) == before
+    assert story.run("apply", "--json").states == {"fix": "applied"}
+    assert story.text("vllm/helper.py") == "h = 1\n"
+
+
+def test_a_revised_patch_keeps_its_changes_to_other_files(story):
+    write_files(story.site, {"vllm/a.py": EDITED, "vllm/b.py": "b = 1\nbetter = 2\n"})
+    story.run("new", "fix", "--restore")
+    story.run("apply")
+    revised = EDITED.replace("force=True", "force=False")
+    write_files(story.site, {"vllm/a.py": revised})
+    story.run("new", "fix", "--force", "--restore")
+    story.run("apply")
+    assert (story.text("vllm/a.py"), story.text("vllm/b.py")) == (revised, "b = 1\nbetter = 2\n")

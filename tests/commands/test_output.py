@@ -129,7 +129,7 @@ def test_a_new_patchkit_has_no_need_to_write(bench, monkeypatch):
     bench.patch("p", FIX_F)
     bench.run("apply")
     before = identities(bench.root)
-    monkeypatch.setattr("patchkit.commands.judgement.__version__", "99.0")
+    monkeypatch.setattr("patchkit.commands.shared.judgement.__version__", "99.0")
     assert bench.run("apply").states == {"p": "applied"} and identities(bench.root) == before
 
 

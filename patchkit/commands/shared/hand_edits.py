@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
-from patchkit.commands.judgement import Judgement
 from patchkit.commands.request import Request
-from patchkit.commands.site import Site
+from patchkit.commands.shared.judgement import Judgement
+from patchkit.commands.shared.site import Site
 from patchkit.errors import PatchkitError, Refused
 from patchkit.registry.patch import VLLM, package_name
 from patchkit.source import Source
@@ -118,7 +118,7 @@ def _module_name(path: str) -> bytes:
 
 def _release(installed: Installed, request: Request) -> Source:
     """The wheel that was installed, if it is still there, or else the release of that version."""
-    from patchkit.commands.releases import one_release
+    from patchkit.commands.shared.releases import one_release
     from patchkit.source.urls import local_path
 
     spec = request.base

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from patchkit.commands.judgement import nothing_is_meant, nothing_is_meant_message
 from patchkit.commands.request import Request
+from patchkit.commands.shared.judgement import nothing_is_meant, nothing_is_meant_message
 from patchkit.errors import PatchkitError
 from patchkit.plan.planner import make_plan
 from patchkit.plan.rules import Rules

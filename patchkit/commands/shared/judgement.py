@@ -8,7 +8,7 @@ from functools import cached_property
 
 from patchkit import __version__
 from patchkit.commands.request import Request
-from patchkit.commands.site import Site
+from patchkit.commands.shared.site import Site
 from patchkit.errors import PatchkitError
 from patchkit.install.receipt import Options, digest
 from patchkit.plan.verdict import Plan, State, Verdict

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from patchkit.commands.judgement import Judgement
-from patchkit.commands.site import Site
+from patchkit.commands.shared.judgement import Judgement
+from patchkit.commands.shared.site import Site
 from patchkit.install.receipt import Options, Receipt, RecordedPatch
 from patchkit.install.sync import Goal, sync
 from patchkit.plan.verdict import State, Verdict
