@@ -6,7 +6,7 @@ import ast
 from typing import Any, NamedTuple
 
 from patchkit.author.alignment import Segment, align_entries, blocks_of, key_of, label_of, likeness
-from patchkit.rewrite.shape import DEFINITIONS, fields, listed
+from patchkit.rewrite.shape import DEFINITIONS, fields, listed, separator_of
 
 Address = tuple[
     tuple[int, int | None], ...
@@ -14,7 +14,7 @@ Address = tuple[
 
 
 class Difference(NamedTuple):
-    """`old` became `new`: whole, or just the `entries` of their comma-separated lists."""
+    """`old` became `new`: whole, or just the `entries` of their lists."""
 
     address: Address
     old: Any
@@ -70,11 +70,15 @@ def differences(old: ast.stmt, new: ast.stmt) -> list[Difference]:
     return found if complete else [*found, whole] if isinstance(old, DEFINITIONS) else [whole]
 
 
+def same_kind(old: Any, new: Any) -> bool:
+    return type(old) is type(new) and separator_of(old) == separator_of(new)
+
+
 def _between(old: Any, new: Any, address: Address) -> list[Difference] | None:
     """None if they differ, but not in a way that an expression or an entry can express."""
     if not isinstance(old, ast.AST) or not isinstance(new, ast.AST):
         return [] if key_of(old) == key_of(new) else None
-    if type(old) is type(new) and not isinstance(old, ast.JoinedStr):
+    if same_kind(old, new) and not isinstance(old, ast.JoinedStr):
         found, complete = _in_fields(old, new, address)
         if complete and not (len(found) > 1 and _are_unrelated(old, new)):
             return found
@@ -115,10 +119,16 @@ def _in_fields(old: Any, new: Any, address: Address) -> tuple[list[Difference], 
 
 
 def entries_field(node: ast.AST) -> int | None:
-    """Which of the node's `fields` is its comma-separated list."""
+    """Which of the node's `fields` is its list of entries."""
     if listed(node) is None:
         return None
-    return 2 if isinstance(node, DEFINITIONS) else 1 if isinstance(node, ast.Call | ast.ImportFrom) else 0
+    return (
+        2
+        if isinstance(node, DEFINITIONS)
+        else 1
+        if isinstance(node, ast.Call | ast.ImportFrom | ast.BoolOp)
+        else 0
+    )
 
 
 def _in_entries(

@@ -26,15 +26,14 @@ def _line(key: str, value: Any, *, exact: bool = True) -> str:
 
 
 def edit_table(edit: Edit, parent: Edit | None = None) -> str:
-    lines = ["[[edit.fallback]]\n" if parent else "\n[[edit]]\n"]
+    lines = ["\n[[edit.fallback]]\n" if parent else "\n[[edit]]\n"]
     if parent is None or (edit.file, edit.scope) != (parent.file, parent.scope):
         lines += [_line("file", edit.file), _line("in", edit.scope) * bool(edit.scope)]
     lines += [_line("versions", edit.versions) * bool(edit.versions), _line("optional", True) * edit.optional]
     exact = edit.by_text or not edit.find
     if edit.find:
         lines.append(_line("find-text" if edit.by_text else "find", edit.find, exact=exact))
-    is_same_code = parent is not None and edit.value.strip("\n") == parent.value.strip("\n") and not exact
-    lines.append(_line(edit.action, is_same_code or edit.value, exact=exact))
+    lines.append(_line(edit.action, edit.shares_code or edit.value, exact=exact))
     return "".join([*lines, *(edit_table(fallback, edit) for fallback in edit.fallbacks)])
 
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from patchkit.author.draft import Change, Draft, Workbench
 from patchkit.commands.request import Request
 from patchkit.commands.shared.bases import Bases
 from patchkit.commands.shared.hand_edits import HandEdits, find_hand_edits
-from patchkit.commands.shared.saving import check_free, own_registry, save_drafts
+from patchkit.commands.shared.saving import own_registry, save_drafts
 from patchkit.commands.shared.site import Site, open_site
 from patchkit.errors import PatchkitError, Refused
 from patchkit.install.sync import restore
 from patchkit.plan.snapshot import Snapshot
+from patchkit.registry.load import PATCH_FILE, load_patch
+from patchkit.registry.schema import check_id
 from patchkit.report.model import Report
 
 _TEST_SKELETON = '''"""Run vLLM's own code on input that shows the bug.
@@ -30,23 +33,16 @@ def test_the_bug_is_fixed():
 
 def run(request: Request) -> Report:
     registry = own_registry(request)
-    check_free(registry, request.id, request)
+    check_id(request.id)
     with open_site(request, writing=request.restore) as site:
         edits = find_hand_edits(site, request)
         if not edits.changes:
             raise Refused(
                 f"nothing in {site.vllm.root / edits.package} was edited by hand. Edit a file there first"
             )
-        draft = _draft(site, edits, request)
-        folder = registry / request.id
-        test = folder / f"test_{re.sub(r'[^A-Za-z0-9]', '_', request.id)}.py"
-        skeleton = {} if any(folder.glob("test_*.py")) else {test: _TEST_SKELETON.encode()}
-        report = save_drafts(request, [draft], site.report([]), edits.notes, skeleton)
-
+        report = _save(_draft(site, edits, request), registry, site, edits, request)
         apply = f"`patchkit apply --patches {registry}`"
-        next_step = (
-            f"your edits are still in the target. Repeat this with --force --restore, then run {apply}"
-        )
+        next_step = f"your edits are still in the target. Repeat this with --restore, then run {apply}"
         if request.restore:
             try:
                 restore(site.installs[edits.package], {edit.path: edit.old for edit in edits.changes})
@@ -55,9 +51,23 @@ def run(request: Request) -> Report:
                     f"{report.summary}, but your edits stay in the target: {error}"
                 ) from error
             next_step = f"your edits were taken out of the target. Put the patch in their place with {apply}"
-        return report._replace(
-            advice=[*(f"write the regression test in {file}" for file in skeleton), next_step]
+        return report._replace(advice=[*report.advice, next_step])
+
+
+def _save(draft: Draft, registry: Path, site: Site, edits: HandEdits, request: Request) -> Report:
+    folder = registry / request.id
+    may_keep = request.restore and not request.force and (folder / PATCH_FILE).exists()
+    if may_keep and load_patch(folder).edits == draft.patch.edits:
+        return Report(
+            [site.report([])], edits.notes, summary=f"{folder / PATCH_FILE} has these edits already"
         )
+    test = folder / f"test_{re.sub(r'[^A-Za-z0-9]', '_', request.id)}.py"
+    skeleton = {} if any(folder.glob("test_*.py")) else {test: _TEST_SKELETON.encode()}
+    advice = [
+        f"say what the bug is, under `summary`, `description` and `upstream` in {folder / PATCH_FILE}",
+        *(f"write the regression test in {file}" for file in skeleton),
+    ]
+    return save_drafts(request, [draft], site.report([]), edits.notes, skeleton)._replace(advice=advice)
 
 
 def _draft(site: Site, edits: HandEdits, request: Request) -> Draft:

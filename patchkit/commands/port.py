@@ -28,6 +28,7 @@ from patchkit.rewrite.lexing import newline_at, with_newlines
 from patchkit.source.releases import list_versions
 
 _MOST_BASES = 6
+_TEST_IT = "run `patchkit test --prove` on that release: a patch can fit, and yet be needless or not enough"
 
 
 def run(request: Request) -> Report:
@@ -62,6 +63,7 @@ def run(request: Request) -> Report:
         porter.failures,
         summary,
         is_ok,
+        advice=[_TEST_IT] if is_ok and porter.files else [],
         table=table,
         preview=porter.diff,
         lines=porter.details,
@@ -125,7 +127,8 @@ class _Porter:
             headline, *details = str(refusal).split("\n")
             self.rows.append([patch.id, f"cannot be ported: {headline}"])
             self.failures.append(
-                f"{patch.id} cannot be ported to {destination.version}. Write its edits by hand"
+                f"{patch.id} cannot be ported to {destination.version}. Write its edits by hand or, "
+                "if the release has a fix of its own, set `fixed-in`"
             )
             self.details += ["", f"{patch.id}:", *details, ""] if details else []
             return

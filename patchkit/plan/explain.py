@@ -4,9 +4,14 @@ from collections.abc import Sequence
 
 from patchkit.plan.attempt import Miss
 from patchkit.plan.verdict import State, Verdict
-from patchkit.rewrite.failure import Ambiguous, Drifted, Unwritable
+from patchkit.rewrite.failure import Ambiguous, Drifted, Parted, Unwritable
 
-_STATES = {Drifted: State.DRIFTED, Ambiguous: State.AMBIGUOUS, Unwritable: State.UNRESOLVED}
+_STATES = {
+    Drifted: State.DRIFTED,
+    Parted: State.DRIFTED,
+    Ambiguous: State.AMBIGUOUS,
+    Unwritable: State.UNRESOLVED,
+}
 _MOST_DIAGNOSED = 10
 
 

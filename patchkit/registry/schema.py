@@ -115,10 +115,11 @@ def _edit(table: _Table, package: str, parent: Edit | None = None) -> Edit:
         table.problems.append(f"{table.label}{found}. Give exactly one of {', '.join(_ACTIONS)}")
         return Edit(file, REPLACE, "")
     action = actions[0]
-    if parent and given[action] is True and action in ANCHORED_ACTIONS:
+    shares_code = parent is not None and given[action] is True and action in ANCHORED_ACTIONS
+    if parent and shares_code:
         table.values = {**given, action: parent.value}
     value = table.path(action, package) if action == RENAME else table.text(action)
-    edit = Edit(file, action, value, scope=scope, versions=table.range("versions"))
+    edit = Edit(file, action, value, scope=scope, versions=table.range("versions"), shares_code=shares_code)
 
     if action in FILE_ACTIONS:
         for key in {"find", "find-text", "in"} & set(given):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from patchkit.rewrite.compare import Comparison, nodes_of
 from patchkit.rewrite.document import Document
 from patchkit.rewrite.edit import INSERT_AFTER, INSERT_BEFORE, REPLACE, Edit, Rewrite, rewrite_of
-from patchkit.rewrite.failure import Ambiguous, Drifted, Unwritable
-from patchkit.rewrite.lexing import comments
+from patchkit.rewrite.failure import Ambiguous, Drifted, Parted, Unwritable
+from patchkit.rewrite.lexing import comments, line_number
 from patchkit.rewrite.pattern import Pattern
 from patchkit.rewrite.place import Folded, replace_expression, write_statements
 from patchkit.rewrite.search import Match, search
@@ -37,12 +37,25 @@ def rewrite_by_syntax(document: Document, edit: Edit) -> Rewritten | None:
     match = matches[0]
     try:
         if edit.action != REPLACE:
+            _check_neighbours(document, edit, match)
             return Rewritten(_insert(document, match, edit.action, rewrite.new))
         reused = {name.lstrip("$") for name in rewrite.new.variables}
         unused = [capture for name, capture in match.captures.items() if name not in reused]
         return Rewritten(_replace(document, match, rewrite), [shape_of(nodes_of(each)) for each in unused])
     except Folded as folded:
         return rewrite_by_syntax(folded.unfolded, edit)
+
+
+def _check_neighbours(document: Document, edit: Edit, match: Match) -> None:
+    """If one was moved or put under a condition, either might be the wrong one to follow."""
+    for other in edit.other_neighbours:
+        found = search(document, rewrite_of(other.find, other.action, other.value).anchor, other.scope)
+        if len(found) == 1:
+            above, below = (match, found[0]) if edit.action == INSERT_AFTER else (found[0], match)
+            if above.slot.block is not below.slot.block or above.start > below.start:
+                lines = " and ".join(str(line_number(document.text, each.start)) for each in (above, below))
+                raise Parted(f"the new code's two neighbours have moved apart, to lines {lines}")
+            return
 
 
 def _replace(document: Document, match: Match, rewrite: Rewrite) -> Document:

@@ -38,12 +38,15 @@ def same_code(left: Any, right: Any) -> bool:
 class Comparison:
     """Counts its steps, so that a pattern with many runs is refused instead of taking for ever."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, of_result: bool = False) -> None:
         self._steps = 0
+        self._of_result = of_result  # There, an and/or chain whose runs are empty may be one operand.
 
     def fit(self, shape: Any, value: Any, captures: Captures, owner: Any = None) -> list[Captures]:
         """Every way in which `shape` fits `value`, given what is already captured."""
         if type(shape) is Shape:
+            if shape.kind is ast.BoolOp and self._of_result and not _has_operator_of(shape, value):
+                return self.fit(shape.fields[1], [value], captures)
             if type(value) is not shape.kind and not _is_any_braces(shape, value):
                 return []
             ways = [captures]
@@ -104,6 +107,10 @@ class Comparison:
                 f"matching takes more than {limits.MATCH_STEPS:,} steps. "
                 "Use fewer $$$ in one list, or a narrower `in`"
             )
+
+
+def _has_operator_of(chain: Shape, value: Any) -> bool:
+    return isinstance(value, ast.BoolOp) and type(value.op) is chain.fields[0].kind
 
 
 def _is_any_braces(shape: Shape, value: Any) -> bool:

@@ -25,11 +25,23 @@ class Edit(NamedTuple):
     by_text: bool = False
     versions: str = ""
     fallbacks: tuple[Edit, ...] = ()
+    shares_code: bool = False  # A fallback whose new code is its edit's.
     optional: bool = False  # Only for an edit that changes nothing but comments.
 
     @property
     def place(self) -> str:
         return f"{self.file}, in {self.scope}" if self.scope else self.file
+
+    @property
+    def other_neighbours(self) -> list[Edit]:
+        """The fallbacks that insert the same code in the same gap, from its other side."""
+        return [
+            fallback
+            for fallback in self.fallbacks
+            if fallback.shares_code
+            and {self.action, fallback.action} == {INSERT_BEFORE, INSERT_AFTER}
+            and (fallback.file, fallback.scope, fallback.by_text) == (self.file, self.scope, False)
+        ]
 
     @property
     def files(self) -> list[str]:

@@ -11,6 +11,10 @@ class Drifted(EditFailure):
     """The anchor, its scope or its file is gone."""
 
 
+class Parted(EditFailure):
+    """The two neighbours of an insertion are both there, but no gap lies between them any more."""
+
+
 class Ambiguous(EditFailure):
     def __init__(self, offsets: Sequence[int]) -> None:
         super().__init__(f"the anchor matches {len(offsets)} times")

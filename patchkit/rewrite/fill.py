@@ -86,6 +86,9 @@ class Filler:
         runs: dict[str, Captured] = {name: self._match.captures[name] for name in names if name}
         if any(map(is_block, runs.values())):
             raise Unwritable("a run of statements cannot stand in a list")
+        is_chain = isinstance(node, ast.BoolOp)
+        if any(isinstance(run.owner, ast.BoolOp) != is_chain for run in runs.values()):
+            raise Unwritable("a run of and/or operands and a run of a list's entries cannot change places")
         owner = next(iter(runs.values())).owner
         old = listing_of(self._document, owner, indent)
 
@@ -106,7 +109,7 @@ class Filler:
 
         adds_brackets = isinstance(node, ast.ImportFrom) and old.bracketed and not written.bracketed
         bracketed = written.bracketed or adds_brackets
-        layout = old if bracketed and (old.is_spread or not written.is_spread) else written
+        layout = old if bracketed and (old.is_spread or not written.is_spread) and not is_chain else written
         layout = layout._replace(
             bracketed=bracketed, trailing_comma=layout.trailing_comma and layout.is_spread
         )

@@ -1,15 +1,24 @@
-"""The text of a comma-separated list, split so that entries can be rearranged with their comments."""
+"""The text of a list or an and/or chain, split so that entries can be rearranged with their comments."""
 
 from __future__ import annotations
 
 import ast
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from patchkit.rewrite.document import Document
-from patchkit.rewrite.lexing import closing_bracket, indent_at, reindent, tokens, with_newlines
-from patchkit.rewrite.shape import DEFINITIONS
+from patchkit.rewrite.lexing import (
+    breaks_line,
+    closing_bracket,
+    comments,
+    indent_at,
+    reindent,
+    tokens,
+    with_newlines,
+)
+from patchkit.rewrite.shape import DEFINITIONS, separator_of
 
 _TRAILING_COMMENT = re.compile(r"[ \t]*#[^\r\n]*")
 
@@ -25,6 +34,7 @@ class Listing(NamedTuple):
     closing: str  # White space and comment lines before the closing bracket.
     trailing_comma: bool
     bracketed: bool
+    separator: str = ","
 
     @property
     def is_spread(self) -> bool:
@@ -34,6 +44,8 @@ class Listing(NamedTuple):
 def list_span(document: Document, node: ast.AST) -> tuple[int, int, bool]:
     """Where the node's entries stand, and whether brackets enclose them."""
     text, start, end = document.text, document.keyword_start(node), document.end(node)
+    if isinstance(node, ast.BoolOp):
+        return start, end, text[max(start - 200, 0) : start].rstrip().endswith(("(", "[", "{"))
     if isinstance(node, ast.Call):
         start = next(t.start() for t in tokens(text, document.end(node.func)) if t[0] == "(")
     elif isinstance(node, DEFINITIONS):
@@ -59,11 +71,16 @@ def listing_of(document: Document, node: ast.AST, indent: str) -> Listing:
     text = reindent(with_newlines(document.text[start:end]) + ")", indent_at(document.text, start), indent)[
         :-1
     ]
-    return split(text, bracketed)
+    separator = separator_of(node)
+    return _split(text, bracketed) if separator == "," else _split_operands(text, bracketed, separator)
 
 
-def entry_spans(text: str, start: int, end: int) -> list[list[int]]:
-    """For each entry between these offsets: its code's start and end, and the end of its comma."""
+def entry_spans(document: Document, node: ast.AST) -> list[list[int]]:
+    return _spans(document.text, *list_span(document, node)[:2], separator_of(node))
+
+
+def _spans(text: str, start: int, end: int, separator: str = ",") -> list[list[int]]:
+    """For each entry between these offsets: its code's start and end, and the end of its separator."""
     spans: list[list[int]] = []
     depth = lambdas = 0
     expecting, is_generator = True, False
@@ -73,7 +90,7 @@ def entry_spans(text: str, start: int, end: int) -> list[list[int]]:
         if depth == 0:
             is_generator |= token[0] == "for"
             lambdas += (token[0] == "lambda") - (token[0] == ":" and lambdas > 0)
-            if token[0] == "," and not lambdas and not is_generator:
+            if token[0] == separator and not lambdas and not is_generator:
                 spans[-1][2], expecting = token.end(), True
                 continue
         depth += (token.lastgroup == "open") - (token.lastgroup == "close")
@@ -83,10 +100,10 @@ def entry_spans(text: str, start: int, end: int) -> list[list[int]]:
     return spans
 
 
-def split(text: str, bracketed: bool) -> Listing:
-    spans = entry_spans(text, 0, len(text))
+def _split(text: str, bracketed: bool) -> Listing:
+    spans = _spans(text, 0, len(text))
     # A sole generator argument borrows the call's brackets: a comma after it would not end it.
-    is_generator = len(spans) == 1 and len(entry_spans(text[: spans[0][1]] + ",x", 0, len(text) + 2)) == 1
+    is_generator = len(spans) == 1 and len(_spans(text[: spans[0][1]] + ",x", 0, len(text) + 2)) == 1
     entries, copied = [], 0
     for start, end, comma in spans:
         comment = _TRAILING_COMMENT.match(text, comma)
@@ -97,8 +114,43 @@ def split(text: str, bracketed: bool) -> Listing:
     return Listing(entries, text[copied:], bool(spans) and spans[-1][2] > spans[-1][1], bracketed)
 
 
+def _split_operands(text: str, bracketed: bool, operator: str) -> Listing:
+    spans = _spans(text, 0, len(text), operator)
+    gaps = [
+        text[end : stop - len(operator)].rstrip(" ") + text[stop:following]
+        for (_, end, stop), (following, _, _) in pairwise(spans)
+    ]
+    trailing = [found[0] if (found := _TRAILING_COMMENT.match(gap)) else "" for gap in gaps]
+    befores = [gap[len(comment) :] for gap, comment in zip(gaps, trailing, strict=True)]
+    first = "\n" * any("\n" in before for before in befores)
+    codes = (text[start:end] for start, end, _ in spans)
+    return Listing([*map(Entry, [first, *befores], codes, [*trailing, ""])], "", False, bracketed, operator)
+
+
+def _join_operands(entries: Sequence[Entry], like: Listing, indent: str) -> str:
+    lines = [
+        line
+        for number, (before, code, comment) in enumerate(entries)
+        for line in (*comments(before), f"{like.separator} " * bool(number) + code + comment)
+    ]
+    has_comments = any(entry.comment or "#" in entry.before for entry in entries)
+    is_spread = has_comments or like.is_spread or any("\n" in entry.before for entry in entries)
+    text = (f"\n{indent}" if is_spread else " ").join(lines)
+    if (has_comments or breaks_line(text)) and not (like.bracketed or like.is_spread):
+        return in_brackets(text, indent)
+    return text + f"\n{indent}" * bool(entries and entries[-1].comment)
+
+
+def in_brackets(code: str, indent: str = "") -> str:
+    """An expression of several lines, laid out as formatters do on a line with this indentation."""
+    inner = indent + "    "
+    return f"(\n{inner}{reindent(code, indent, inner)}\n{indent})"
+
+
 def join(entries: Sequence[Entry], like: Listing, indent: str, *, is_tuple: bool) -> str:
     """The text of these entries, laid out as the list `like` is, on a line with this indentation."""
+    if like.separator != ",":
+        return _join_operands(entries, like, indent)
     breaks = [entry.before.rpartition("\n")[2] for entry in (*like.entries, *entries) if "\n" in entry.before]
     line_break = "\n" + (breaks[0] if breaks else indent + "    ")
     one_per_line = like.is_spread and all("\n" in entry.before for entry in like.entries[1:])

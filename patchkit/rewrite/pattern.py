@@ -23,6 +23,7 @@ from patchkit.rewrite.shape import (
 )
 
 _VARIABLE = re.compile(r"(\$|\$\$\$)([A-Za-z_][A-Za-z0-9_]*)")
+_OPERATOR = re.compile(r"\s*(and|or)\b")
 
 
 class PatternError(Exception):
@@ -80,7 +81,7 @@ def parse_pattern(code: str) -> Pattern:
     if _count_placeholders(document.tree) != len(used):
         raise PatternError(
             "has a metavariable where none can stand. $NAME is one whole expression; $$$NAME is a run of "
-            "statements, decorators, arguments, parameters, items or imported names"
+            "statements, decorators, arguments, parameters, items, imported names or operands of and/or"
         )
     return Pattern(document, frozenset(used))
 
@@ -129,12 +130,13 @@ def _with_placeholders(code: str) -> tuple[str, list[str]]:
             if variable is None:
                 raise PatternError(f"has `{token[0]}`, which is no metavariable. Write $NAME or $$$NAME")
             used.append(token[0])
-            is_run = variable[1] == "$$$"
-            spelling = "=0" if is_run and bracket == "(" and seen else ""
-            prefix = RUN_PREFIX if is_run else ONE_PREFIX
+            prefix = RUN_PREFIX if variable[1] == "$$$" else ONE_PREFIX
+            is_operand = previous in ("and", "or") or _OPERATOR.match(code, token.end())
+            is_entry = prefix == RUN_PREFIX and not is_operand
+            spelling = "=0" if is_entry and bracket == "(" and seen else ""
             pieces += [code[copied : token.start()], prefix + variable[2] + spelling]
             copied = token.end()
-            if is_run:
+            if is_entry:
                 runs.append(len(pieces) - 1)
         if token.lastgroup != "comment":
             previous = token[0]

@@ -12,6 +12,7 @@ from patchkit.rewrite.document import Document, Slot, Splice
 from patchkit.rewrite.failure import Unwritable
 from patchkit.rewrite.fill import Filler, count_expressions, is_block, lines_above
 from patchkit.rewrite.lexing import (
+    closing_bracket,
     comments,
     indent_at,
     line_end,
@@ -29,6 +30,7 @@ from patchkit.rewrite.search import Match
 from patchkit.rewrite.shape import RUN_PREFIX, shape_of
 
 _WHOLE = -1
+_SPREAD_IN_BRACKETS = re.compile(r"\(\n(?P<indent>[ \t]*)(?P<code>.*)\n\)", re.DOTALL)
 _FIRST_INDENT = re.compile(r"^(?:def|class|if|try)\b[^\r\n]*:\s*?[\r\n]([ \t]+)\S", re.MULTILINE)
 
 
@@ -49,10 +51,20 @@ def replace_expression(document: Document, match: Match, new: Pattern) -> Docume
 
     def attempt(bracketed: set[int]) -> Document | None:
         code = filler.fill(template, bracketed)
+        # An expression that starts its line stands in brackets already, and needs no second pair.
+        spread = _SPREAD_IN_BRACKETS.fullmatch(code)
+        starts_line = not text[line_start(text, match.start) : match.start].strip()
+        if spread and starts_line and ends_line and closing_bracket(code, 0) == len(code) - 1:
+            bare = placed(reindent(spread["code"], spread["indent"], ""))
+            if bare:
+                return bare
         if needs_own_lines or (_WHOLE in bracketed and parts[-1].lastgroup == "comment"):
             code = f"(\n{reindent_lines(code, '', _indent_unit(document, match.slot))}\n)"
         elif _WHOLE in bracketed:
             code = f"({code})"
+        return placed(code)
+
+    def placed(code: str) -> Document | None:
         code = with_newlines(reindent(code, "", indent), newline_at(text, match.start))
         graft = document.grafted(Splice(match.start, match.end, code), match.slot)
         if graft is None:
@@ -60,7 +72,7 @@ def replace_expression(document: Document, match: Match, new: Pattern) -> Docume
         expected = shape_of(graft.old, lambda node: new.expression if node is match.expression else None)
         if isinstance(match.slot.node, ast.Expr) and match.is_whole_statement:
             expected = shape_of(graft.old, lambda node: new.block[0] if node is match.slot.node else None)
-        return graft.document if Comparison().fit(expected, graft.new, match.captures) else None
+        return graft.document if Comparison(of_result=True).fit(expected, graft.new, match.captures) else None
 
     return _with_fewest_brackets(attempt, set(range(count_expressions(template))))
 
@@ -96,7 +108,7 @@ def write_statements(
             expected = (
                 changed_block(slot.block) if slot.parent is None else shape_of(graft.old, changed_block)
             )
-        return graft.document if Comparison().fit(expected, graft.new, match.captures) else None
+        return graft.document if Comparison(of_result=True).fit(expected, graft.new, match.captures) else None
 
     return _with_fewest_brackets(attempt, set(range(count_expressions(new.document.text))))
 

@@ -72,7 +72,7 @@ def _parameters(given: ast.arguments) -> list[Parameter]:
 
 
 def listed(node: ast.AST) -> list[Any] | None:
-    """The node's comma-separated entries, if `$$$` may stand among them."""
+    """The node's entries or operands, if `$$$` may stand among them."""
     if isinstance(node, ast.Call | ast.ClassDef):
         entries: list[Any] = [*(node.args if isinstance(node, ast.Call) else node.bases), *node.keywords]
         return sorted(entries, key=lambda entry: (entry.lineno, entry.col_offset))
@@ -84,7 +84,14 @@ def listed(node: ast.AST) -> list[Any] | None:
         return node.elts
     if isinstance(node, ast.Import | ast.ImportFrom):
         return node.names
+    if isinstance(node, ast.BoolOp):
+        return node.values
     return None
+
+
+def separator_of(node: ast.AST) -> str:
+    """What stands between the entries that `listed` gives."""
+    return type(node.op).__name__.lower() if isinstance(node, ast.BoolOp) else ","
 
 
 def fields(node: Any) -> list[Any]:

@@ -114,8 +114,10 @@ def test_restore_leaves_the_target_ready_for_apply(story):
     before = contents(story.site)
     write_files(story.site, {"vllm/a.py": "from vllm import helper\n" + EDITED, "vllm/helper.py": "h = 1\n"})
     assert "--restore" in story.run("new", "fix").output
-    story.run("new", "fix", "--force", "--restore")
-    assert contents(story.site) == before
+    described = "# Ours.\n" + story.toml("fix")
+    write_files(story.registry, {"fix/patch.toml": described})
+    story.run("new", "fix", "--restore")
+    assert (contents(story.site), story.toml("fix")) == (before, described)
     assert story.run("apply", "--json").states == {"fix": "applied"}
     assert story.text("vllm/helper.py") == "h = 1\n"
 
@@ -126,6 +128,8 @@ def test_a_revised_patch_keeps_its_changes_to_other_files(story):
     story.run("apply")
     revised = EDITED.replace("force=True", "force=False")
     write_files(story.site, {"vllm/a.py": revised})
+    assert "exists already" in story.run("new", "fix", "--restore", expect=2).stderr
+    assert story.text("vllm/a.py") == revised
     story.run("new", "fix", "--force", "--restore")
     story.run("apply")
     assert (story.text("vllm/a.py"), story.text("vllm/b.py")) == (revised, "b = 1\nbetter = 2\n")

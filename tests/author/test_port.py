@@ -5,6 +5,7 @@ from patchkit.author.port import ranges
 from tests.author.story import Story
 from tests.support.cli import contents, patchkit, write_files
 from tests.support.releases import slim_wheel
+from tests.support.tiny import tiny_install
 
 CODE = """\
 def serve(request):
@@ -133,7 +134,7 @@ def test_a_conflict_shows_three_sides_and_changes_nothing(story):
         story, {"vllm/a.py": CODE.replace("log(request.id)", "trace = request")}, "--all", expect=1
     ).output
     assert all(
-        side in output for side in ("| log(request.id)", "| log(request.id, limit)", "| trace = request")
+        side in output for side in ("| log(request.id)", "! log(request.id, limit)", "! trace = request")
     )
     assert contents(story.registry) == before
 
@@ -172,3 +173,26 @@ def test_a_built_in_patch_is_copied_before_it_changes(tmp_path):
 )
 def test_ranges_widen(versions, release, wider):
     assert ranges.widened(versions, Version(release)) == wider
+
+
+def capture(story, base, changed):
+    story.site = tiny_install(story.folder / "edited", {"vllm/a.py": base})
+    story.publish({"vllm/a.py": base}, "0.29.0")
+    write_files(story.site, {"vllm/a.py": changed})
+    story.run("new", "fix", "--force")
+
+
+def test_new_code_does_not_follow_a_neighbour_that_moved_past_the_other(story):
+    first, second = "    limit = min(request.limit, 8)\n", "    log(request.id)\n"
+    capture(story, CODE, CODE.replace(second, "    request.seen = True\n" + second))
+    result = port(story, {"vllm/a.py": CODE.replace(first + second, second + first)}, expect=1)
+    assert "changed the same code" in result.output
+
+
+def test_a_docstring_that_both_sides_reworded_is_merged(story):
+    base = CODE.replace(
+        "    limit = min", '    """Serve one ``request``, up to eight tokens."""\n    limit = min'
+    )
+    capture(story, base, fixed(base).replace("up to eight", "one to eight"))
+    port(story, {"vllm/a.py": base.replace("``", "`")})
+    assert '+    """Serve one `request`, one to eight tokens."""' in diff_on(story, "0.30.0")

@@ -53,6 +53,18 @@ DRIFTS = {
         body("if request.is_done:", "    log()", "    free(a, b)"),
         body("if request.is_done or aborted:", "    log()", "    free(a, b)"),
     ),
+    "operand added, another changes": (
+        body("if request.ready and request.size == 1 and is_idle:", "    go()"),
+        body("if request.ready and request.size == 1 and not padded and is_idle:", "    go()"),
+        body("if request.size == 1 and is_free:", "    go()"),
+        body("if request.size == 1 and not padded and is_free:", "    go()"),
+    ),
+    "operand added at the end, another at the start": (
+        body("if request.ready or request.is_forced:", "    go()"),
+        body("if request.ready or request.is_forced or late:", "    go()"),
+        body("if early or request.ready or request.is_forced:", "    go()"),
+        body("if early or request.ready or request.is_forced or late:", "    go()"),
+    ),
     "wrapped, inside drifts": (
         body("for item in request.items:", "    send(item)"),
         body("with lock:", "    for item in request.items:", "        send(item)"),
@@ -156,3 +168,30 @@ def test_real_changes_carried_to_other_releases_are_never_wrong(tmp_path):
             judge(case, outcomes[name][0]) for name in ("patchkit import, apply", "patchkit port, apply")
         ]
     assert set(verdicts) == {"right", "refused"}
+
+
+@pytest.mark.parametrize(
+    "drifted",
+    [
+        body("stop = update(request)", "record(request)"),
+        body("if masked:", "    record(request)", "stop = update(request)"),
+    ],
+)
+def test_an_insertion_whose_neighbours_moved_apart_is_refused(drifted):
+    base = body("record(request)", "stop = update(request)")
+    edits = edits_for(base, base.replace("    stop", "    before = count(request)\n    stop"))
+    assert applied(edits, drifted) is None
+
+
+def test_no_fallback_is_written_that_could_never_serve():
+    base = body("FIRST_KIND = auto()", "return FIRST_KIND")
+    [edit] = edits_for(base, base.replace("    return", "    other = 1\n    return"))
+    assert [each.find for each in (edit, *edit.fallbacks)].count("FIRST_KIND = auto()") == 0
+
+
+def test_a_new_method_with_a_docstring_is_written_at_its_depth():
+    base = "class Parser:\n    def feed(self):\n        pass\n"
+    method = '\n    def close(self):\n        """One.\n\n        Two.\n        """\n'
+    [edit] = edits_for(base, base + method)
+    assert edit.value == method
+    assert applied([edit], base) == base + method

@@ -143,23 +143,27 @@ class _Carrier:
             (f"the release, {self.target.source.version}", home, conflict.document, conflict.target),
         ]
         lines = ["the patch and the release changed the same code"]
-        return Refused("\n".join([*lines, *(line for side in sides for line in _side(*side))]))
+        unchanged = {line.strip() for line in _lines_of(before, conflict.base)}
+        return Refused("\n".join([*lines, *(line for side in sides for line in _side(*side, unchanged))]))
 
 
 def _alike(old: Slot, slot: Slot, among: int) -> float:
     return likeness([old.node], [slot.node]) if among > 1 else 1
 
 
-def _side(title: str, file: str, document: Document, nodes: Sequence[Any]) -> list[str]:
+def _lines_of(document: Document, nodes: Sequence[Any]) -> list[str]:
+    if not nodes:
+        return []
+    return spell(document, document.start(nodes[0]), document.end(nodes[-1]), comments=True).split("\n")
+
+
+def _side(title: str, file: str, document: Document, nodes: Sequence[Any], unchanged: set[str]) -> list[str]:
+    """`!` marks the lines that the base does not have."""
     if not nodes:
         return [f"  {title}: nothing"]
-    start = document.start(nodes[0])
-    lines = spell(document, start, document.end(nodes[-1]), comments=True).split("\n")
-    shown = lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES)
-    return [
-        f"  {title}, at {file}:{line_number(document.text, start)}:",
-        *(f"    | {line}" for line in shown),
-    ]
+    lines = [f"    {'|' if line.strip() in unchanged else '!'} {line}" for line in _lines_of(document, nodes)]
+    heading = f"  {title}, at {file}:{line_number(document.text, document.start(nodes[0]))}:"
+    return [heading, *lines[:_MOST_LINES], *["    ..."] * (len(lines) > _MOST_LINES)]
 
 
 def _moved(edit: Edit, file: str, old_scope: str = "", new_scope: str = "") -> Edit:

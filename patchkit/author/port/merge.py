@@ -16,14 +16,15 @@ from patchkit.author.alignment import (
     label_of,
     same_statement,
 )
-from patchkit.author.differences import Difference, adds_in_any_order, differences, follow
+from patchkit.author.differences import Difference, adds_in_any_order, differences, follow, same_kind
+from patchkit.author.port.prose import merge_prose
 from patchkit.author.synthesis.spelling import spell
-from patchkit.author.synthesis.statement_anchors import new_code, placed_code
+from patchkit.author.synthesis.statement_anchors import is_docstring, new_code, placed_code
 from patchkit.rewrite.document import Document, Slot, Splice
 from patchkit.rewrite.edit import INSERT_AFTER, INSERT_BEFORE
 from patchkit.rewrite.failure import EditFailure
 from patchkit.rewrite.lexing import breaks_line, indent_at
-from patchkit.rewrite.listing import join, list_span, listing_of
+from patchkit.rewrite.listing import in_brackets, join, list_span, listing_of
 from patchkit.rewrite.pattern import parse_pattern
 from patchkit.rewrite.place import Folded, replace_expression, write_statements
 from patchkit.rewrite.search import Match
@@ -70,6 +71,8 @@ class Merge:
         base, patched, target = sides.base.node, sides.patched.node, self.target.here(sides.target).node
         if same_statement(self.patched, patched, self.target, target):
             return
+        if all(map(is_docstring, (base, patched, target))) and self._merged_prose(sides):
+            return
         found = differences(base, patched)
         if any(not (each.address or each.entries) for each in found) or type(base) is not type(target):
             self._run(sides, 1, 1, [sides.target.position])
@@ -92,6 +95,18 @@ class Merge:
             )
         for difference in reversed(found):
             self._difference(sides, difference)
+
+    def _merged_prose(self, sides: Sides) -> bool:
+        slot, target = self.target.here(sides.target), self.target
+        text = merge_prose(
+            self.base.source(sides.base.node),
+            self.patched.source(sides.patched.node),
+            target.source(slot.node),
+        )
+        graft = text and target.grafted(Splice(target.start(slot.node), target.end(slot.node), text), slot)
+        if graft:
+            self.target = graft.document
+        return bool(graft)
 
     def _conflict(self, sides: Sides) -> Conflict:
         return Conflict(
@@ -129,6 +144,7 @@ class Merge:
             elif (
                 not old
                 and not set(wanted) & set(map(key_of, targets[start:stop]))
+                and not _neighbours_swapped(base, targets, old.start, kept, start, stop)
                 and (side := _side_for_insertion(old.start, kept, start, stop))
             ):
                 slot = first.target.moved(start - 1 if side == INSERT_AFTER else stop)
@@ -176,7 +192,7 @@ class Merge:
                 kept = _counterparts(align_entries(fields(parent)[field], node), lone_too=True)
                 node = node[kept[index]] if index in kept else None
         try:
-            if difference.entries and type(node) is type(difference.old):
+            if difference.entries and same_kind(node, difference.old):
                 self._entries(sides, slot, node, difference.entries, difference)
             elif key_of(node) == key_of(difference.old):
                 code = spell(
@@ -187,9 +203,9 @@ class Merge:
                 )
                 match = Match(slot, 1, node, {}, self.target.start(node), self.target.end(node))
                 self.target = replace_expression(
-                    self.target, match, parse_pattern(f"({code})" if breaks_line(code) else code)
+                    self.target, match, parse_pattern(in_brackets(code) if breaks_line(code) else code)
                 )
-            elif key_of(node) != key_of(difference.new):
+            elif key_of(node) != key_of(difference.new) or _only_deletes(difference):
                 raise self._conflict(sides)
         except EditFailure as failure:
             raise self._conflict(sides) from failure
@@ -234,8 +250,28 @@ class Merge:
         self.target = graft.document
 
 
+def _only_deletes(difference: Difference) -> bool:
+    """As with statements, that the release lacks the code too does not show that it has the fix."""
+    return key_of(difference.new) in map(key_of, ast.walk(difference.old))
+
+
 def _identity(entry: Any) -> Any:
     return label_of(entry) or key_of(entry)
+
+
+def _neighbours_swapped(
+    base: Sequence[Any], targets: Sequence[Any], at: int, kept: dict[int, int], start: int, stop: int
+) -> bool:
+    """Whether the release moved a neighbour of the new code to the other side of it."""
+    taken = set(kept.values())
+    return any(
+        (type(base[neighbour]), _identity(base[neighbour]))
+        == (type(targets[index]), _identity(targets[index]))
+        for neighbour, wrong_side in ((at - 1, range(stop, len(targets))), (at, range(start)))
+        if 0 <= neighbour < len(base) and neighbour not in kept
+        for index in wrong_side
+        if index not in taken
+    )
 
 
 def _side_for_insertion(at: int, kept: dict[int, int], start: int, stop: int) -> str | None:

@@ -22,11 +22,11 @@ from patchkit.rewrite.by_syntax import rewrite_by_syntax
 from patchkit.rewrite.document import Document, Slot, Splice
 from patchkit.rewrite.edit import REPLACE, Edit, rewrite_of
 from patchkit.rewrite.failure import EditFailure
-from patchkit.rewrite.lexing import tokens
-from patchkit.rewrite.pattern import PatternError
+from patchkit.rewrite.lexing import indent_at, reindent_lines, tokens
+from patchkit.rewrite.pattern import PatternError, parse_pattern
 from patchkit.rewrite.scope import scope_of
 from patchkit.rewrite.search import search
-from patchkit.rewrite.shape import DEFINITIONS
+from patchkit.rewrite.shape import DEFINITIONS, run_name
 
 _MOST_FALLBACKS = 3
 _MOST_CANDIDATES = 60
@@ -148,12 +148,17 @@ class TreeSynthesis:
         found: dict[Edit, Document] = {}
         for way in ways:
             tried = (self._tried(candidate, is_right) for candidate in islice(way, _MOST_CANDIDATES))
-            found.update(islice(filter(None, tried), 1))
+            first = next(filter(None, tried), None)
+            if first and not any(_covers(earlier, first[0]) for earlier in found):
+                found.update([first])
             if len(found) > _MOST_FALLBACKS:
                 break
         if not found:
             raise NoAnchor
-        edit, *fallbacks = found
+        edit, *others = found
+        fallbacks = (
+            each._replace(shares_code=each.value.strip("\n") == edit.value.strip("\n")) for each in others
+        )
         self.edits.append(edit._replace(fallbacks=tuple(fallbacks)))
         self.document = found[edit]
 
@@ -167,7 +172,9 @@ class TreeSynthesis:
             candidate.length == 1 and candidate.action == REPLACE and isinstance(slot.node, DEFINITIONS)
         )
         scope = scope_of(slot if is_itself else slot.parent)
-        edit = Edit(self.file, candidate.action, candidate.code, candidate.find, scope)
+        edit = Edit(
+            self.file, candidate.action, _in_step(candidate.code, document, slot), candidate.find, scope
+        )
         try:
             rewrite = rewrite_of(edit.find, edit.action, edit.value)
             matches = search(document, rewrite.anchor, scope)
@@ -180,6 +187,26 @@ class TreeSynthesis:
         except (PatternError, EditFailure, PatchkitError):
             return None
         return (edit, result.document) if result and is_right(result.document) else None
+
+
+def _covers(earlier: Edit, later: Edit) -> bool:
+    """Whether the earlier anchor matches wherever the later does, which then could never serve."""
+    text = parse_pattern(later.find).document
+    return earlier.scope == later.scope and any(
+        not any(isinstance(each, ast.Name) and run_name(each) for each in match.captures.values())
+        for match in search(text, parse_pattern(earlier.find))
+    )
+
+
+def _in_step(code: str, document: Document, slot: Slot) -> str:
+    """The lines of a string cannot be moved, so code that has them is written at its depth in the file."""
+    has_long_string = any("\n" in token[0] for token in tokens(code) if token.lastgroup == "string")
+    is_statements = has_long_string and code.lstrip().startswith(("def ", "async def ", "class ", "@"))
+    return (
+        reindent_lines(code, "", indent_at(document.text, document.start(slot.node)))
+        if is_statements
+        else code
+    )
 
 
 def _is_telling(candidate: Candidate) -> bool:

@@ -20,8 +20,8 @@ from patchkit.author.synthesis.spelling import (
 from patchkit.author.synthesis.statement_anchors import Candidate, with_context
 from patchkit.rewrite.document import Document, Slot, Splice
 from patchkit.rewrite.lexing import breaks_line, reindent, reindent_lines
-from patchkit.rewrite.listing import entry_spans, list_span, listing_of
-from patchkit.rewrite.shape import FUNCTIONS, listed
+from patchkit.rewrite.listing import entry_spans, in_brackets, list_span, listing_of
+from patchkit.rewrite.shape import FUNCTIONS, listed, separator_of
 
 _PREVIOUS, _NEXT, _END = "previous", "next", "end"  # What new entries of a list are anchored on.
 _SHORT_LIST = 3
@@ -62,6 +62,8 @@ def changes_within(
         sides = [_END]
     elif is_unordered and (at == count or isinstance(difference.old, ast.Call | ast.ImportFrom)):
         sides.append(_END)
+    if not count and isinstance(difference.old, ast.Tuple | ast.List):
+        sides = ["", _END] if is_unordered else [""]
     if count and _is_short_sequence(difference.old) and sides != [_END]:
         sides = ["", *sides] if is_unordered or isinstance(difference.old, ast.Call) else [""]
     return [writer.candidates(side) for side in sides]
@@ -84,7 +86,7 @@ class _Writer:
                     yield next(statements[-1])
                 elif isinstance(node, ast.expr):
                     find, code = (
-                        f"({text})" if breaks_line(text) else text for text in (part.find, part.code)
+                        in_brackets(text) if breaks_line(text) else text for text in (part.find, part.code)
                     )
                     yield Candidate(self.slot, 1, find, code, expression=node)
         for rest in statements:
@@ -102,7 +104,7 @@ class _Writer:
         for depth in reversed(range(len(self.chain) - 1)):
             node, (field, index) = self.chain[depth], self.difference.address[depth]
             if index is not None and field == entries_field(node) and loose and not _is_short_sequence(node):
-                start, end, _ = entry_spans(old.text, *list_span(old, node)[:2])[index]
+                start, end, _ = entry_spans(old, node)[index]
                 if start <= part.start:  # Not so for a generator, which shares the call's brackets.
                     entry = _around(old, start, end, part)
                     part = self._listing(node, [entry.find], [entry.code], names, index, index + 1, loose)
@@ -121,11 +123,11 @@ class _Writer:
         """Within a larger pattern the new expression needs the brackets that it has in the goal."""
         new = self.difference.new
         needs = breaks_line(part.code) or (
-            not isinstance(new, _BINDS_TIGHTLY) and _in_brackets(self.goal, new)
+            not isinstance(new, _BINDS_TIGHTLY) and _stands_in_brackets(self.goal, new)
         )
         return (
-            part._replace(code=f"({part.code})")
-            if needs and not _in_brackets(self.old, self.chain[-1])
+            part._replace(code=in_brackets(part.code) if breaks_line(part.code) else f"({part.code})")
+            if needs and not _stands_in_brackets(self.old, self.chain[-1])
             else part
         )
 
@@ -143,7 +145,7 @@ class _Writer:
         old, node, segment = self.old, self.chain[-1], self.difference.entries
         assert segment is not None
         first, stop = segment.old.start - (side == _PREVIOUS), segment.old.stop + (side == _NEXT)
-        spans, entries = entry_spans(old.text, *list_span(old, node)[:2]), listed(node) or []
+        spans, entries = entry_spans(old, node), listed(node) or []
         if not loose or (not side and _is_short_sequence(node)):
             first, stop, loose = 0, len(entries), False
         spelled = [
@@ -177,6 +179,8 @@ class _Writer:
 
         def text(entries: list[str]) -> str:
             entries = [*head, *entries, *tail]
+            if isinstance(node, ast.BoolOp):
+                return _chain(entries, separator_of(node), bracketed=bracketed)
             line = ", ".join(entries) + "," * (isinstance(node, ast.Tuple) and len(entries) == 1)
             if len(line) <= _LINE_WIDTH and "\n" not in line and "\0" not in line:
                 return line
@@ -187,6 +191,14 @@ class _Writer:
             return spread if bracketed else f"({spread})"
 
         return _Part(start, end, text(finds), text(codes))
+
+
+def _chain(operands: list[str], operator: str, *, bracketed: bool) -> str:
+    line = f" {operator} ".join(operands)
+    if len(line) <= _LINE_WIDTH and "\n" not in line and "\0" not in line:
+        return line
+    lines = f"\n{operator} ".join(operands).replace("\0", "")
+    return lines + "\n" * ("\0" in operands[-1]) if bracketed else in_brackets(lines)
 
 
 def _around(old: Document, start: int, end: int, inner: _Part, others: list[Splice] | None = None) -> _Part:
@@ -203,7 +215,7 @@ def _is_short_sequence(node: Any) -> bool:
     return isinstance(node, ast.Tuple | ast.List | ast.Set) and len(node.elts) <= _SHORT_LIST
 
 
-def _in_brackets(document: Document, node: ast.AST) -> bool:
+def _stands_in_brackets(document: Document, node: ast.AST) -> bool:
     start, end = document.start(node), document.end(node)
     before = document.text[max(start - 200, 0) : start].rstrip()
     is_call = before[-2:-1].isalnum() or before[-2:-1] in ("_", "]", ")")

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from patchkit.author.alignment import blocks_of
+from patchkit.author.alignment import blocks_of, likeness
 from patchkit.author.synthesis.spelling import (
     Names,
     blank_lines_above,
@@ -95,8 +95,14 @@ def _sides(old: Document, slot: Slot, goal: Document, first: Slot, count: int) -
     sides = [
         (each, action, placed_code(old, slot, goal, first, count, action)) for each, action in neighbours
     ]
-    # Code belongs with the neighbour that no blank line parts it from.
-    return sorted(sides, key=lambda side: (is_docstring(side[0].node), side[2] != side[2].strip("\n")))
+    news = first.block[first.position : first.position + count]
+
+    def distance(side: tuple[Slot, str, str]) -> tuple[bool, bool, float]:
+        """Code belongs with the neighbour that no blank line parts it from, or that uses its names."""
+        neighbour, _, code = side
+        return is_docstring(neighbour.node), code != code.strip("\n"), -likeness([neighbour.node], news)
+
+    return sorted(sides, key=distance)
 
 
 def insertions(
