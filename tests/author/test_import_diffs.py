@@ -135,7 +135,7 @@ def test_compiled_sources_are_refused_unless_left_out(story):
         (DIFF + "+    one_more()\n", 2, "longer than its @@ line"),
         (DIFF.encode("latin-1"), 2, "not UTF-8"),
         (DIFF.replace("vllm/a.py", "vllm/../../a.py"), 2, "inside the package"),
-        (DIFF.replace("request.limit", "request.other"), 1, "does not fit"),
+        (DIFF.replace("request.limit", "request.other"), 1, "no line 'limit = request.other'"),
         (DIFF.replace("vllm/a.py", "vllm/b.py"), 1, "does not exist"),
         (DIFF.replace("max(limit, 1)", "max(limit, 1"), 1, "would not compile"),
         (other_file("tests/t.py"), 1, "no file of the package"),

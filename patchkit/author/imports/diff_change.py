@@ -101,7 +101,9 @@ def _patched(text: str, diff: FileDiff, failures: list[str]) -> str:
         found = _choose(places(hunk.old, copied), hunk, shift, bare) if hunk.old else [0]
         if len(found) != 1:
             is_there = not found and hunk.new and places(hunk.new, copied)
+            absent = next((line.strip() for line in hunk.old if not starts[line.rstrip()]), "")
             problem = f"fits {len(found)} places" if found else "does not fit"
+            problem += f": the file has no line {absent[:100]!r}" * bool(absent)
             failures.append(f"{where} {'is applied already' if is_there else problem}")
             continue
         result += lines[copied : found[0]] + hunk.new

@@ -49,7 +49,7 @@ def parse_diff(text: str, name: str) -> list[FileDiff]:
         ) from error
     if not parsed or any(line.startswith(("diff --cc", "@@@ ")) for line in lines):
         raise PatchkitError(
-            f"{name} holds no unified diff. Give the output of `git diff` or a pull request's .diff"
+            f"{name} holds no unified diff. Use `git diff --no-color`, or a pull request's .diff"
         )
     return [_file_diff(file, lines, name) for file in parsed]
 
