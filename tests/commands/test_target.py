@@ -200,3 +200,9 @@ def test_the_platform_comes_from_the_files(tmp_path, version, files, platform):
 def test_an_unknown_platform_is_not_guessed(bench):
     bench.patch("p", FIX_F, platforms=["rocm"])
     assert "--platform" in bench.refuses("apply", expect=2).stderr
+
+
+def test_an_unknown_platform_does_not_matter_to_a_patch_for_other_releases(bench):
+    bench.patch("old", FIX_F, platforms=["rocm"], fixed_in="0.20.0")
+    bench.patch("new", FIX_F, platforms=["rocm"], versions=">=9")
+    assert bench.run("apply").states == {"new": "not-applicable", "old": "upstream"}

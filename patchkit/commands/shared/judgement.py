@@ -34,11 +34,22 @@ class Judgement:
         self.notes = [*site.target.warnings, *notes]
         self.foreign: Sequence[str] = ()
         site.add_packages(patch.package for patch in patches)
-        if not site.platform and (needy := next((patch for patch in patches if patch.platforms), None)):
+        if not site.platform and (needy := next(filter(self._depends_on_platform, patches), None)):
             raise PatchkitError(
                 f"{needy.id} is for {' and '.join(needy.platforms)} only, and this install's files do not "
                 "say what it was built for. Pass --platform"
             )
+
+    def _depends_on_platform(self, patch: Patch) -> bool:
+        """Not if the release is too old for it, or has the fix."""
+        installed = self.site.installs.get(patch.package)
+        if not patch.platforms or installed is None:
+            return False
+        from patchkit.plan.rules import Rules, Standing, standing_of
+        from patchkit.plan.snapshot import Snapshot
+
+        standing = standing_of(patch, Snapshot(installed), Rules(assume_version=self.options.assume_version))
+        return isinstance(standing, Standing) and not standing.is_older
 
     @classmethod
     def of_request(cls, site: Site, request: Request) -> Judgement:
