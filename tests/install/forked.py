@@ -17,7 +17,7 @@ from importlib import import_module
 from patchkit.cli import main
 from tests.support.cli import Result
 
-for _command in ("apply", "commit", "diff", "list", "revert", "show", "status", "verify"):
+for _command in ("apply", "shared.commit", "diff", "list", "revert", "show", "status", "verify"):
     import_module(f"patchkit.commands.{_command}")
 for _module in ("plan.planner", "check.drift", "check.links", "report.output", "report.as_json"):
     import_module(f"patchkit.{_module}")
