@@ -144,7 +144,7 @@ def run_step(runner, rows):
 
 
 def slots_read(metadata):
-    """The speculative kernels start from the slot of the last accepted token, and the others from the first."""
+    """Speculative kernels start from the last accepted token's slot, and the others from the first."""
     if hasattr(metadata, "spec_state_indices_tensor"):
         windows, others = metadata.spec_state_indices_tensor, metadata.non_spec_state_indices_tensor
     else:
