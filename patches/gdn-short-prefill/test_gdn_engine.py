@@ -115,11 +115,11 @@ def served(request, model_args, tmp_path_factory):
 
     script, result_file = Path(__file__).with_name("gdn_engine.py"), folder / "result.json"
     command = [sys.executable, script, json.dumps(args), result_file]
-    subprocess.run(command, env=environment, timeout=ENGINE_TIMEOUT, check=True)
+    if status := subprocess.run(command, env=environment, timeout=ENGINE_TIMEOUT, check=False).returncode:
+        pytest.fail(f"the {setup} engine exited with {status}; its output says why", pytrace=False)
     result = json.loads(result_file.read_text())
-    assert (result["v2"], result["full_graphs"]) == (setup.runner == "v2", setup.graphs), (
-        "vLLM chose otherwise"
-    )
+    chosen = setup._replace(runner="v2" if result["v2"] else "v1", graphs=result["full_graphs"])
+    assert chosen == setup, f"vLLM ran as {chosen}, not as {setup}"
     return result
 
 

@@ -10,12 +10,14 @@ from gdn_batches import DECODE, MAX_ROWS, NEW, PADDING, RESUMED, Row
 from gdn_interpreter import interpreted_kernels
 from gdn_layer import DEVICE, DTYPE, HEAD_SIZE, HISTORY, Cache, Shape, rounded, run_step
 from gdn_reference import Weights, steps
+from vllm.triton_utils import HAS_TRITON
 
 pytestmark = [
     pytest.mark.gpu,
     pytest.mark.skipif(
-        DEVICE == "cpu" and os.environ.get("TRITON_INTERPRET") != "1",
-        reason="without a GPU, the kernels need TRITON_INTERPRET=1",
+        # vLLM turns Triton off where it has no driver, unless the list of devices is empty on purpose.
+        DEVICE == "cpu" and not (HAS_TRITON and os.environ.get("TRITON_INTERPRET") == "1"),
+        reason="without a GPU, the kernels need Triton, TRITON_INTERPRET=1 and CUDA_VISIBLE_DEVICES=''",
     ),
 ]
 
