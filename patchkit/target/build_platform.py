@@ -21,7 +21,9 @@ def detect_platform(vllm: Package, search_path: Iterable[Path]) -> str:
         return "rocm"
     metadata = text_of(vllm.dist_info / "METADATA") if vllm.dist_info else ""
     needs_cuda = re.search(r"^Requires-Dist: *(flashinfer|nvidia)[^;\n]*$", metadata, re.MULTILINE)
-    if needs_cuda or any((vllm.root / "vllm/vllm_flash_attn").glob("_vllm_fa*.so")):
+    # Only a CUDA build adds FlashAttention's binaries and CuTe kernels to this folder.
+    flash_attention = vllm.root / "vllm/vllm_flash_attn"
+    if needs_cuda or any(flash_attention.glob("_vllm_fa*.so")) or (flash_attention / "cute").is_dir():
         return "cuda"
     torch = next(filter(None, (text_of(folder / "torch/version.py") for folder in search_path)), "")
     for key, platform in (("hip", "rocm"), ("cuda", "cuda"), ("xpu", "xpu")):

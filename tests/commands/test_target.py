@@ -184,6 +184,7 @@ def test_a_file_outside_the_package_is_refused(bench, tmp_path, file, package):
         ("0.30.0+rocm723", {}, "rocm"),
         ("0.23.1.dev1+rocm7.14.0.g9ddef7117.d20260715", {}, "rocm"),
         ("0.30.0+cpu", {"torch/version.py": "cuda = '12.9'"}, "cpu"),
+        ("0.30.0", {"vllm/vllm_flash_attn/cute/utils.py": ""}, "cuda"),
         ("0.30.0", {"vllm/_rocm_C.abi3.so": ""}, "rocm"),
         ("0.30.0", {"torch/version.py": "cuda: Optional[str] = None\nhip: Optional[str] = '7.2'\n"}, "rocm"),
         ("0.30.0", {"torch/version.py": "cuda: Optional[str] = '13.0'\nhip: Optional[str] = None\n"}, "cuda"),

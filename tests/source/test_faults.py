@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -194,7 +195,9 @@ def test_a_whole_download_must_have_the_listed_hash(json, index, tmp_path):
 
 def test_ctrl_c_does_not_wait_for_a_stalled_request(index):
     index.fault = lambda request, reply: Reply(stall=True)
-    with subprocess.Popen(OPEN, stderr=subprocess.DEVNULL) as process:
+    # A shell starts a background job, as CI may be, with SIGINT ignored.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(OPEN, stderr=subprocess.DEVNULL, preexec_fn=heed_ctrl_c) as process:
         while not index.requests and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
