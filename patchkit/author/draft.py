@@ -54,9 +54,9 @@ class Workbench:
     """One package's originals with some patches on top, to which new patches are added one by one."""
 
     def __init__(
-        self, package: str, originals: Snapshot, version: Version, patches: Sequence[Patch] = ()
+        self, package: str, originals: Snapshot, version: Version, patches: Sequence[Patch], platform: str
     ) -> None:
-        self.package, self.originals, self.version = package, originals, version
+        self.package, self.originals, self.version, self.platform = package, originals, version, platform
         own = in_order(patch for patch in patches if patch.package == package)
         holding = {verdict.id for verdict in self._plan(own).verdicts if verdict.state.changes_files}
         self.patches = {patch.id: patch for patch in own if patch.id in holding}
@@ -68,7 +68,7 @@ class Workbench:
         patches = [p._replace(requires=tuple(each for each in p.requires if each in ids)) for p in patches]
         assumed = str(self.version) if self.package == VLLM else ""
         rules = Rules(
-            assume_version=assumed, allow_unverified=frozenset(ids), link_check=False, diagnose=False
+            self.platform, assumed, allow_unverified=frozenset(ids), link_check=False, diagnose=False
         )
         return plan_on(in_order(patches), {self.package: self.originals}, rules)
 

@@ -58,7 +58,9 @@ class _Importer:
     def _new_bench(self, package: str) -> Workbench:
         source = self.bases.source(package)
         assert source is not None
-        return Workbench(package, Snapshot(source), self.bases.version(package), self.earlier)
+        return Workbench(
+            package, Snapshot(source), self.bases.version(package), self.earlier, self.bases.platform
+        )
 
     def _add(self, package: str, patch_id: str, summary: str, change: Change, **more: Any) -> Draft:
         request = self.request

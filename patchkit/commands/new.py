@@ -74,7 +74,7 @@ def _draft(site: Site, edits: HandEdits, request: Request) -> Draft:
     bases, installed = Bases({}, site, site.assume_version), site.installs[edits.package]
     originals = Snapshot(installed).with_contents({edit.path: edit.original for edit in edits.changes})
     others = [patch for patch in site.recorded({}).values() if patch.id != request.id]
-    bench = Workbench(edits.package, originals, bases.version(edits.package), others)
+    bench = Workbench(edits.package, originals, bases.version(edits.package), others, bases.platform)
 
     # A patch that replaces its applied form keeps that form's changes to files not edited since.
     earlier = site.entries.get(request.id)

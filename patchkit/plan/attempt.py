@@ -41,11 +41,11 @@ class Attempt(NamedTuple):
         return tuple(dict.fromkeys(file for step in self.steps for file in step.edit.files))
 
 
-def attempt_patch(patch: Patch, version: Version, snapshot: Snapshot) -> Attempt:
+def attempt_patch(patch: Patch, version: Version, snapshot: Snapshot, platform: str = "") -> Attempt:
     """Between two releases, the edits for each are tried and the code decides."""
     releases = covered(patch.versions, version) or neighbours(version)
     attempts: list[Attempt] = []
-    for edits in dict.fromkeys(edits_for(patch.edits, release) for release in releases):
+    for edits in dict.fromkeys(edits_for(patch.edits, release, platform) for release in releases):
         try:
             attempts.append(attempt_edits(edits, snapshot))
         except PatchkitError as error:
@@ -55,14 +55,14 @@ def attempt_patch(patch: Patch, version: Version, snapshot: Snapshot) -> Attempt
     return min(attempts, key=lambda each: (not (each.already_there or each.misses), len(each.misses)))
 
 
-def edits_for(edits: Sequence[Edit], release: Version) -> tuple[tuple[int, Edit], ...]:
+def edits_for(edits: Sequence[Edit], release: Version, platform: str = "") -> tuple[tuple[int, Edit], ...]:
     def is_for_release(edit: Edit) -> bool:
         return not edit.versions or release in specifier(edit.versions)
 
     return tuple(
         (number, edit._replace(fallbacks=tuple(filter(is_for_release, edit.fallbacks))))
         for number, edit in enumerate(edits, 1)
-        if is_for_release(edit)
+        if is_for_release(edit) and (not platform or not edit.needed_on or platform in edit.needed_on)
     )
 
 

@@ -83,7 +83,7 @@ class _Planner:
         if isinstance(standing, Verdict):
             return standing
         if standing.is_older:
-            attempt = attempt_patch(patch, standing.version, self._base_for(patch))
+            attempt = attempt_patch(patch, standing.version, self._base_for(patch), self.rules.platform)
             matching = "match all the same" if attempt.steps and not attempt.misses else "do not match"
             return Verdict(
                 patch.id, State.NOT_APPLICABLE, f"it is for {patch.versions}, and its anchors {matching}"
@@ -100,7 +100,7 @@ class _Planner:
 
     def _judge_code(self, patch: Patch, version: Version) -> Verdict:
         base = self._base_for(patch)
-        attempt = attempt_patch(patch, version, base)
+        attempt = attempt_patch(patch, version, base, self.rules.platform)
         left_out = ", ".join(map(str, attempt.already_there))
         is_needless = not attempt.steps or (
             all(step.edit.optional for step in attempt.steps)

@@ -60,7 +60,7 @@ def patch_from_table(patch_id: str, body: dict[str, Any], origin: str, folder: P
     package = package_name(table.text("package") or VLLM)
     if not ID.fullmatch(package):
         table.complain("package", 'must be a distribution\'s name, such as "triton"')
-    edits = table.tables("edit", (*_FALLBACK_KEYS, "fallback", "optional"))
+    edits = table.tables("edit", (*_FALLBACK_KEYS, "fallback", "optional", "needed-on"))
     if not edits and "edit" not in body:
         table.complain("edit", "is missing. Add at least one [[edit]] table")
     patch = Patch(
@@ -75,12 +75,9 @@ def patch_from_table(patch_id: str, body: dict[str, Any], origin: str, folder: P
         fixed_if=_fixed_if(table, package),
         upstream=table.texts("upstream"),
         requires=table.texts("requires"),
-        platforms=table.texts("platforms"),
+        platforms=table.platforms("platforms"),
         folder=folder,
     )
-    for platform in patch.platforms:
-        if platform not in PLATFORMS:
-            table.complain("platforms", f"has `{platform}`. Choose from {', '.join(PLATFORMS)}")
     if problems:
         raise PatchkitError("\n".join(f"{origin}: {problem}" for problem in problems))
     return patch
@@ -141,7 +138,8 @@ def _edit(table: _Table, package: str, parent: Edit | None = None) -> Edit:
             table.complain("optional", "can only be true, on a find-text edit that changes just comments")
         edit = edit._replace(optional=True)
     return edit._replace(
-        fallbacks=tuple(_edit(t, package, edit) for t in table.tables("fallback", _FALLBACK_KEYS))
+        needed_on=table.platforms("needed-on"),
+        fallbacks=tuple(_edit(t, package, edit) for t in table.tables("fallback", _FALLBACK_KEYS)),
     )
 
 
@@ -187,6 +185,13 @@ class _Table:
             self.complain(key, f'must be a list of strings. Write {key} = ["..."]')
             return ()
         return tuple(values)
+
+    def platforms(self, key: str) -> tuple[str, ...]:
+        platforms = self.texts(key)
+        for platform in platforms:
+            if platform not in PLATFORMS:
+                self.complain(key, f"has `{platform}`. Choose from {', '.join(PLATFORMS)}")
+        return platforms
 
     def tables(self, key: str, keys: tuple[str, ...]) -> list[_Table]:
         values = self.values.get(key)

@@ -36,7 +36,8 @@ def lines_of(patch: Patch) -> list[str]:
 
 
 def _edit_lines(label: str, edit: Edit) -> list[str]:
-    lines = [f"{label}: {edit.place}" + (f" (for {edit.versions})" if edit.versions else "")]
+    limits = ", ".join(filter(None, (edit.versions, *edit.needed_on)))
+    lines = [f"{label}: {edit.place}" + (f" (for {limits})" if limits else "")]
     anchor = [("find-text" if edit.by_text else "find", edit.find)] if edit.find else []
     for key, code in (*anchor, (edit.action, edit.value)):
         lines += [f"  {key}:", *(f"    {line}" for line in code.strip("\n").splitlines())]

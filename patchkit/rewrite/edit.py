@@ -24,6 +24,7 @@ class Edit(NamedTuple):
     scope: str = ""
     by_text: bool = False
     versions: str = ""
+    needed_on: tuple[str, ...] = ()  # Platforms. On others the edit would be harmless, and is spared.
     fallbacks: tuple[Edit, ...] = ()
     shares_code: bool = False  # A fallback whose new code is its edit's.
     optional: bool = False  # Only for an edit that changes nothing but comments.

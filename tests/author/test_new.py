@@ -133,3 +133,12 @@ def test_a_revised_patch_keeps_its_changes_to_other_files(story):
     story.run("new", "fix", "--force", "--restore")
     story.run("apply")
     assert (story.text("vllm/a.py"), story.text("vllm/b.py")) == (revised, "b = 1\nbetter = 2\n")
+
+
+def test_a_patch_for_another_platform_is_not_taken_for_applied(story):
+    edit = {"file": "vllm/a.py", "find": "request.limit", "replace": "min(request.limit, 8)"}
+    write_patch(story.registry, "for-rocm", edit, platforms=["rocm"])
+    story.run("apply", "--platform", "cuda", "--allow-empty")
+    write_files(story.site, {"vllm/a.py": EDITED})
+    story.run("new", "fix")
+    assert "limit" not in story.toml("fix")

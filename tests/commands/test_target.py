@@ -207,3 +207,10 @@ def test_an_unknown_platform_does_not_matter_to_a_patch_for_other_releases(bench
     bench.patch("old", FIX_F, platforms=["rocm"], fixed_in="0.20.0")
     bench.patch("new", FIX_F, platforms=["rocm"], versions=">=9")
     assert bench.run("apply").states == {"new": "not-applicable", "old": "upstream"}
+
+
+def test_an_edit_is_spared_where_it_is_not_needed(bench):
+    bench.patch("p", FIX_F, {"file": "vllm/cpu.py", "find": "a()", "replace": "b()", "needed-on": ["cpu"]})
+    assert bench.run("verify", "--platform", "cuda").states == {"p": "ready"}
+    assert bench.refuses("verify", "--platform", "cpu").states == {"p": "drifted"}
+    assert bench.refuses("verify").states == {"p": "drifted"}

@@ -51,6 +51,10 @@ class Bases(NamedTuple):
             )
         return version or Version("0")
 
+    @property
+    def platform(self) -> str:
+        return self.site.platform if self.site else ""
+
     def default_range(self, package: str) -> str:
         version = self.version(package)
         return series_of(version) if any(version.release) else ""
