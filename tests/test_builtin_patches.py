@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks.prove_registry import RELEASES, code_is_gone, needs, prove_release
 from patchkit.registry.load import load_registry
-from tests.support.cli import write_files, write_patch
+from tests.support.cli import patchkit, write_files, write_patch
+from tests.support.releases import slim_wheel
 
 PATCHES = load_registry([]).patches
 GDN = ["gdn-short-prefill", "hybrid-prefill-graph-guard", "ubatch-keep-prefill-flags"]
@@ -40,6 +41,13 @@ def test_patches_are_proved(release):
         release, [PATCHES[each] for each in ids], alone=GDN if release == DEFAULT_IMAGE else ()
     )
     assert cells == dict.fromkeys(ids, ("proved", ""))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_registry_holds_on_a_release_and_on_its_candidate(release):
+    """A candidate is judged by its code, so each patch must be able to tell upstream's fix from drift."""
+    verify = ("verify", "--json", "--vllm", slim_wheel(release))
+    assert patchkit(*verify, "--assume-version", f"{release}rc1").states == patchkit(*verify).states
 
 
 def test_code_is_gone_only_with_its_file_or_function():
