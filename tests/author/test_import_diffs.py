@@ -176,7 +176,7 @@ def test_the_real_gdn_fix_goes_from_a_diff_back_to_a_patch(tmp_path):
     base = ("--vllm", slim_wheel("0.28.0"), "--versions", ">=0.28,<0.31")
     patchkit("import", "-", "--id", "gdn", *base, *registry, input=diff)
     site = copy_of("0.30.0", tmp_path / "site")
-    expected = patchkit("diff", "--root", site, "--only", "gdn-short-prefill").stdout
+    expected = patchkit("diff", "--vllm", slim_wheel("0.30.0"), "--only", "gdn-short-prefill").stdout
     patchkit("apply", "--root", site, *registry)
 
     def added(text):
