@@ -30,6 +30,7 @@ def edit_table(edit: Edit, parent: Edit | None = None) -> str:
     if parent is None or (edit.file, edit.scope) != (parent.file, parent.scope):
         lines += [_line("file", edit.file), _line("in", edit.scope) * bool(edit.scope)]
     lines += [_line("versions", edit.versions) * bool(edit.versions), _line("optional", True) * edit.optional]
+    lines.append(_line("introduces", list(edit.introduces)) * bool(edit.introduces))
     exact = edit.by_text or not edit.find
     if edit.find:
         lines.append(_line("find-text" if edit.by_text else "find", edit.find, exact=exact))

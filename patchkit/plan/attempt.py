@@ -71,7 +71,7 @@ def attempt_edits(edits: Sequence[tuple[int, Edit]], snapshot: Snapshot) -> Atte
     attempt = Attempt(snapshot, [], [], [], [])
     for number, edit in edits:
         miss: Miss | None = None
-        for choice in (edit, *edit.fallbacks):
+        for choice in (edit, *(each._replace(introduces=edit.introduces) for each in edit.fallbacks)):
             try:
                 edited = attempt.snapshot.edited(choice)
             except Drifted as failure:

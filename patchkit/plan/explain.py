@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from patchkit.plan.attempt import Miss
 from patchkit.plan.verdict import State, Verdict
-from patchkit.rewrite.failure import Ambiguous, Drifted, Parted, Unwritable
+from patchkit.rewrite.failure import Ambiguous, Drifted, Parted, Taken, Unwritable
 
 _STATES = {
     Drifted: State.DRIFTED,
     Parted: State.DRIFTED,
+    Taken: State.DRIFTED,
     Ambiguous: State.AMBIGUOUS,
     Unwritable: State.UNRESOLVED,
 }

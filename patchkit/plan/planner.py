@@ -127,7 +127,8 @@ class _Planner:
         if after is None:
             others = ", ".join(sorted(self._strangers(patch)))
             reason = (
-                f"it anchors on code that another patch changed ({others}). Merge them, or use `requires`"
+                f"another patch ({others}) changed the code that it anchors on, or took a name that it "
+                "introduces. Merge them, or use `requires`"
             )
             return Verdict(patch.id, State.CONFLICT, reason)
         if self.check_each and (

@@ -115,6 +115,10 @@ class Snapshot:
             result = rewrite_by_syntax(document, edit)
         except RecursionError as error:
             raise Unwritable("the code around the anchor is nested too deeply. Use find-text") from error
+        if result and edit.introduces:
+            from patchkit.check.clashes import check_names_are_free
+
+            check_names_are_free(document, edit)
         return Edited(self.with_changes({edit.file: result.document}), result.discarded) if result else None
 
 

@@ -60,7 +60,7 @@ def patch_from_table(patch_id: str, body: dict[str, Any], origin: str, folder: P
     package = package_name(table.text("package") or VLLM)
     if not ID.fullmatch(package):
         table.complain("package", 'must be a distribution\'s name, such as "triton"')
-    edits = table.tables("edit", (*_FALLBACK_KEYS, "fallback", "optional", "needed-on"))
+    edits = table.tables("edit", (*_FALLBACK_KEYS, "fallback", "optional", "needed-on", "introduces"))
     if not edits and "edit" not in body:
         table.complain("edit", "is missing. Add at least one [[edit]] table")
     patch = Patch(
@@ -137,7 +137,14 @@ def _edit(table: _Table, package: str, parent: Edit | None = None) -> Edit:
         if given["optional"] is not True or "fallback" in given or not changes_only_comments(edit):
             table.complain("optional", "can only be true, on a find-text edit that changes just comments")
         edit = edit._replace(optional=True)
+    introduces = table.texts("introduces")
+    if introduces and "find" not in given:
+        table.complain("introduces", "needs `find`. Remove it")
+    for name in introduces:
+        if not name.removeprefix("self.").isidentifier():
+            table.complain("introduces", f'has `{name}`. Give names such as "size" or "self.size"')
     return edit._replace(
+        introduces=introduces,
         needed_on=table.platforms("needed-on"),
         fallbacks=tuple(_edit(t, package, edit) for t in table.tables("fallback", _FALLBACK_KEYS)),
     )

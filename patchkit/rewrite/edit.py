@@ -25,6 +25,7 @@ class Edit(NamedTuple):
     by_text: bool = False
     versions: str = ""
     needed_on: tuple[str, ...] = ()  # Platforms. On others the edit would be harmless, and is spared.
+    introduces: tuple[str, ...] = ()  # Names that its scope must not bind yet.
     fallbacks: tuple[Edit, ...] = ()
     shares_code: bool = False  # A fallback whose new code is its edit's.
     optional: bool = False  # Only for an edit that changes nothing but comments.

@@ -15,6 +15,10 @@ class Parted(EditFailure):
     """The two neighbours of an insertion are both there, but no gap lies between them any more."""
 
 
+class Taken(EditFailure):
+    """A name that the edit introduces is in use already."""
+
+
 class Ambiguous(EditFailure):
     def __init__(self, offsets: Sequence[int]) -> None:
         super().__init__(f"the anchor matches {len(offsets)} times")

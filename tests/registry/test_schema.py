@@ -46,6 +46,7 @@ FAULTS = {
     "absolute": (GOOD.replace("vllm/a.py", "/etc/a.py"), "`file`", "relative"),
     "another package": (GOOD.replace("vllm/a.py", "torch/a.py"), "`file`", "set `package`"),
     "bad scope": (GOOD + 'in = "def f"', "`in`", "Class.method"),
+    "introduces no name": (GOOD + 'introduces = ["f()"]', "`introduces`", "self.size"),
     "optional code": (GOOD + "optional = true", "`optional`", "comments"),
     "bad fallback": (GOOD + '[[edit.fallback]]\nfind = "g()"\nreplace = true', "fallback 1", "$X"),
     "bad fixed-if": (GOOD + '[fixed-if]\nfile = "vllm/a.py"', "[fixed-if]", "missing"),

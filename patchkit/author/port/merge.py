@@ -20,6 +20,7 @@ from patchkit.author.differences import Difference, adds_in_any_order, differenc
 from patchkit.author.port.prose import merge_prose
 from patchkit.author.synthesis.spelling import spell
 from patchkit.author.synthesis.statement_anchors import is_docstring, new_code, placed_code
+from patchkit.check.clashes import added_names, binders
 from patchkit.rewrite.document import Document, Slot, Splice
 from patchkit.rewrite.edit import INSERT_AFTER, INSERT_BEFORE
 from patchkit.rewrite.failure import EditFailure
@@ -63,9 +64,9 @@ class Merge:
         self.definitions: list[tuple[Slot, Slot]] = []
 
     def module(self) -> None:
-        self._block(
-            Sides(*(Slot(None, side.tree, "body", 0) for side in (self.base, self.patched, self.target)))
-        )
+        start = self.target
+        self._block(Sides(*(Slot(None, side.tree, "body", 0) for side in (self.base, self.patched, start))))
+        _check_names(self.base.tree, self.patched.tree, start.tree, self.target.tree, start)
 
     def statement(self, sides: Sides) -> None:
         base, patched, target = sides.base.node, sides.patched.node, self.target.here(sides.target).node
@@ -73,7 +74,7 @@ class Merge:
             return
         if all(map(is_docstring, (base, patched, target))) and self._merged_prose(sides):
             return
-        found = differences(base, patched)
+        start, found = self.target, differences(base, patched)
         if any(not (each.address or each.entries) for each in found) or type(base) is not type(target):
             self._run(sides, 1, 1, [sides.target.position])
             return
@@ -95,6 +96,8 @@ class Merge:
             )
         for difference in reversed(found):
             self._difference(sides, difference)
+        if isinstance(base, DEFINITIONS):
+            _check_names(base, patched, target, self.target.here(sides.target).node, start)
 
     def _merged_prose(self, sides: Sides) -> bool:
         slot, target = self.target.here(sides.target), self.target
@@ -248,6 +251,14 @@ class Merge:
         if graft is None:
             raise self._conflict(sides)
         self.target = graft.document
+
+
+def _check_names(base: Any, patched: Any, target: Any, merged: Any, document: Document) -> None:
+    """Both sides may have added one name, each in a place of its own."""
+    ours, theirs, both = binders(patched), binders(target), binders(merged)
+    for name in added_names(binders(base), ours):
+        if name in theirs and len(both.get(name, ())) > len(theirs[name]):
+            raise Conflict([], ours[name][:1], theirs[name][:1], document)
 
 
 def _only_deletes(difference: Difference) -> bool:

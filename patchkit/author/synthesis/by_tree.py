@@ -17,6 +17,7 @@ from patchkit.author.synthesis.statement_anchors import (
     replacements,
 )
 from patchkit.author.synthesis.text_anchors import changed_lines, text_edits, trimmed
+from patchkit.check.clashes import added_names, binders, owners_of
 from patchkit.errors import PatchkitError
 from patchkit.rewrite.by_syntax import rewrite_by_syntax
 from patchkit.rewrite.document import Document, Slot, Splice
@@ -41,7 +42,7 @@ class TreeSynthesis:
     """Blocks are put right from the top, so a slot in the goal also says where to work in the document."""
 
     def __init__(self, file: str, document: Document, goal: Document) -> None:
-        self.file, self.document, self.goal = file, document, goal
+        self.file, self.start, self.document, self.goal = file, document, document, goal
         self.edits: list[Edit] = []
         self._block(Slot(None, goal.tree, "body", 0))
 
@@ -159,7 +160,9 @@ class TreeSynthesis:
         fallbacks = (
             each._replace(shares_code=each.value.strip("\n") == edit.value.strip("\n")) for each in others
         )
-        self.edits.append(edit._replace(fallbacks=tuple(fallbacks)))
+        old = binders(*owners_of(self.start, edit.scope), *owners_of(self.document, edit.scope))
+        introduces = added_names(old, binders(*owners_of(found[edit], edit.scope)))
+        self.edits.append(edit._replace(fallbacks=tuple(fallbacks), introduces=tuple(introduces)))
         self.document = found[edit]
 
     def _tried(
