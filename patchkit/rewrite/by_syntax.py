@@ -139,4 +139,6 @@ def _is_replaced(document: Document, scope: str, rewrite: Rewrite, matches: list
         inside = result.start <= match.start and match.end <= result.end
         return inside and not any(start <= match.start and match.end <= end for start, end in captured)
 
-    return all(map(is_part_of_result, matches))
+    return all(map(is_part_of_result, matches)) and not any(
+        search(document, blend, scope) for blend in rewrite.blends()
+    )

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
-from patchkit.rewrite.document import Document
+from patchkit.rewrite.document import Document, Splice
+from patchkit.rewrite.failure import Unwritable
 from patchkit.rewrite.lexing import comments, line_start, next_line
 from patchkit.rewrite.pattern import Pattern, parse_pattern
-from patchkit.rewrite.search import search
+from patchkit.rewrite.search import own_expressions, search
 from patchkit.rewrite.shape import DEFINITIONS, RUN_PREFIX, Run
 
 REPLACE, INSERT_BEFORE, INSERT_AFTER = ANCHORED_ACTIONS = ("replace", "insert-before", "insert-after")
 CREATE, DELETE, RENAME = FILE_ACTIONS = ("create", "delete", "rename-to")
+_MOST_BLENDS = 50  # Each is parsed, so a long anchor would take quadratic time.
 
 
 class Edit(NamedTuple):
@@ -64,6 +69,18 @@ class Rewrite(NamedTuple):
     def result_is_proof(self) -> bool:
         """A bare name proves nothing, nor does a part of the anchor: that is a deletion in disguise."""
         return self.new.weight > 1 and not search(self.anchor.document, self.new)
+
+    def blends(self) -> Iterator[Pattern]:
+        """The anchor with the new code as one operand. For `a.x * 2` to `a.y`, `a.y * 2` is not the fix."""
+        anchor, only = self.anchor.document, self.anchor.statements[0]
+        if self.new.expression is None or not isinstance(only, ast.Expr):
+            return
+        code = f"({self.new.document.text}\n)"
+        for operand in islice(own_expressions(only.value), _MOST_BLENDS):
+            blend = anchor.spliced(Splice(anchor.start(operand), anchor.end(operand), code))
+            with suppress(Unwritable):  # Not every operand can be any expression.
+                if blend.tree:
+                    yield Pattern(blend, self.anchor.variables)
 
 
 @lru_cache(maxsize=4096)
