@@ -80,7 +80,7 @@ def _between(old: Any, new: Any, address: Address) -> list[Difference] | None:
         return [] if key_of(old) == key_of(new) else None
     if same_kind(old, new) and not isinstance(old, ast.JoinedStr):
         found, complete = _in_fields(old, new, address)
-        if complete and not (len(found) > 1 and _are_unrelated(old, new)):
+        if complete and not (len(found) > 1 and (_are_unrelated(old, new) or _one_wraps_other(old, new))):
             return found
     elif key_of(old) == key_of(new):
         return []
@@ -95,6 +95,14 @@ def _are_unrelated(old: ast.AST, new: ast.AST) -> bool:
         isinstance(old, ast.Call) and isinstance(new, ast.Call) and key_of(old.func) == key_of(new.func)
     )
     return isinstance(old, ast.expr) and not same_callee and likeness([old], [new]) < 0.5
+
+
+def _one_wraps_other(old: ast.AST, new: ast.AST) -> bool:
+    """`load(x).to(y)` is a call too, but no version of `load(x)` with another callee and other arguments."""
+    return isinstance(old, ast.Call) and any(
+        key_of(inner) in (key_of(node) for node in ast.walk(outer) if isinstance(node, ast.Call))
+        for inner, outer in ((old, new), (new, old))
+    )
 
 
 def _in_fields(old: Any, new: Any, address: Address) -> tuple[list[Difference], bool]:

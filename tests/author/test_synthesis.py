@@ -71,6 +71,12 @@ DRIFTS = {
         body("for item in request.items:", "    send(item, 1)  # upstream"),
         body("with lock:", "    for item in request.items:", "        send(item, 1)  # upstream"),
     ),
+    "method chained on, the arguments drift": (
+        body("logits = tl.load(row, mask=mask)"),
+        body("logits = tl.load(row, mask=mask).to(tl.float32)"),
+        body("logits = tl.load(row + 1, mask=mask)"),
+        body("logits = tl.load(row + 1, mask=mask).to(tl.float32)"),
+    ),
     "else added, body drifts": (
         body("if request.ready:", "    go()"),
         body("if request.ready:", "    go()", "else:", "    wait()"),
