@@ -60,7 +60,7 @@ def replace_expression(document: Document, match: Match, new: Pattern) -> Docume
                 return bare
         if needs_own_lines or (_WHOLE in bracketed and parts[-1].lastgroup == "comment"):
             code = f"(\n{reindent_lines(code, '', _indent_unit(document, match.slot))}\n)"
-        elif _WHOLE in bracketed:
+        elif _WHOLE in bracketed or _only_newer_pythons_take_it_bare(new, match):
             code = f"({code})"
         return placed(code)
 
@@ -75,6 +75,17 @@ def replace_expression(document: Document, match: Match, new: Pattern) -> Docume
         return graft.document if Comparison(of_result=True).fit(expected, graft.new, match.captures) else None
 
     return _with_fewest_brackets(attempt, set(range(count_expressions(template))))
+
+
+def _only_newer_pythons_take_it_bare(new: Pattern, match: Match) -> bool:
+    """`except A, B:` needs 3.14 and `x[*a, b]` 3.11, and the target's Python may be older than this one."""
+    node = getattr(new.statements[0], "value", None)
+    if not isinstance(node, ast.Tuple):
+        return False
+    code = new.document.source(node)
+    is_bare = not code.startswith("(") or closing_bracket(code, 0) < len(code) - 1
+    is_starred = any(isinstance(each, ast.Starred) for each in node.elts)
+    return is_bare and (is_starred or isinstance(match.slot.node, ast.ExceptHandler))
 
 
 def write_statements(

@@ -229,6 +229,7 @@ PAIRS = {
         "E, F",
         "try:\n    a\nexcept (E, F):\n    b\n",
     ),
+    "a star in an index, as Python 3.10 needs it": ("y = x[i]\n", "i", R, "*a, b", "y = x[(*a, b)]\n"),
     "in a case": (
         "match a:\n    case 1:\n        b\n",
         "b",
