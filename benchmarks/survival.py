@@ -76,7 +76,7 @@ def results(case, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=6)
+    parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--cases", type=int, default=1200)
     parser.add_argument(
         "--show", action="store_true", help="print each case that patchkit does not get right"

@@ -107,6 +107,24 @@ DRIFTS = {
         body("keep()", "validate(request, strict=True)"),
         None,
     ),
+    "a deletion under a condition spares a twin outside it": (
+        body("if pooling:", "    check(params)", "    validate(request)", "    add(request)"),
+        body("if pooling:", "    check(params)", "    add(request)"),
+        body("validate(request)", "run(request)"),
+        None,
+    ),
+    "a deletion under a condition, the condition drifts": (
+        body("if pooling:", "    check(params)", "    validate(request)", "    add(request)"),
+        body("if pooling:", "    check(params)", "    add(request)"),
+        body("if runner.pools:", "    validate(request)", "    add(request, 1)"),
+        body("if runner.pools:", "    add(request, 1)"),
+    ),
+    "a deletion under a condition, its neighbours drift": (
+        body("if pooling:", "    check(params)", "    validate(request)", "    add(request)"),
+        body("if pooling:", "    check(params)", "    add(request)"),
+        body("if pooling:", "    first()", "    validate(request)  # theirs", "    last()"),
+        body("if pooling:", "    first()", "    last()"),
+    ),
     "a short statement does not land elsewhere": (
         body("if request.is_empty:", "    return None", "return 1"),
         body("if request.is_empty:", "    return []", "return 1"),

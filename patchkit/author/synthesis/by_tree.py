@@ -12,6 +12,7 @@ from patchkit.author.differences import Difference, differences
 from patchkit.author.synthesis.expression_anchors import changes_within
 from patchkit.author.synthesis.statement_anchors import (
     Candidate,
+    deletions_in_context,
     insertions,
     insertions_in_context,
     replacements,
@@ -135,7 +136,9 @@ class TreeSynthesis:
                 same_statement(result, made, self.goal, node) for made, node in pairs
             )
 
-        if length:
+        if not count and slot.parent and not isinstance(slot.parent.node, DEFINITIONS):
+            self._make(deletions_in_context(self.document, slot, length), is_right)
+        elif length:
             self._make([replacements(self.document, slot, length, self.goal, wanted, count)], is_right)
         else:
             place = (self.document, slot, self.goal, wanted, count)

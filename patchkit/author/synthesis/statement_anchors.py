@@ -72,6 +72,19 @@ def replacements(
         yield from with_context(old, Candidate(slot, length, find, code), names)
 
 
+def deletions_in_context(old: Document, slot: Slot, length: int) -> list[Iterator[Candidate]]:
+    """Code under a condition may have a twin that runs always, so its header or a neighbour must be there."""
+    find = spell(old, old.start(slot.node), old.end(slot.moved(length - 1).node))
+    bare = Candidate(slot, length, find, "")
+    has_previous, has_next = slot.position > 0, slot.position + length < len(slot.block)
+    beside = (
+        iter([_with_neighbours(old, bare, back, forth, Names(), is_exact) for is_exact in (False, True)])
+        for back, forth in [(1, 0)] * has_previous + [(0, 1)] * has_next
+    )
+    names = Names()
+    return [with_context(old, _in_parent(old, bare, names), names), *beside]
+
+
 def _without_el(code: str) -> str:
     lines = code.split("\n")
     first = next((number for number, line in enumerate(lines) if not line.startswith("#")), 0)
