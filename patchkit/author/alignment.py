@@ -35,6 +35,10 @@ def key_of(value: Any) -> Hashable:
     return hashable
 
 
+def contains(outer: ast.AST, inner: ast.AST) -> bool:
+    return key_of(inner) in (key_of(node) for node in ast.walk(outer) if type(node) is type(inner))
+
+
 def same_statement(old: Document, left: ast.AST, new: Document, right: ast.AST) -> bool:
     return old.source(left) == new.source(right) or key_of(left) == key_of(right)
 

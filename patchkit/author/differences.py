@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any, NamedTuple
 
-from patchkit.author.alignment import Segment, align_entries, blocks_of, key_of, label_of, likeness
+from patchkit.author.alignment import Segment, align_entries, blocks_of, contains, key_of, label_of, likeness
 from patchkit.rewrite.shape import DEFINITIONS, fields, listed, separator_of
 
 Address = tuple[
@@ -99,10 +99,7 @@ def _are_unrelated(old: ast.AST, new: ast.AST) -> bool:
 
 def _one_wraps_other(old: ast.AST, new: ast.AST) -> bool:
     """`load(x).to(y)` is a call too, but no version of `load(x)` with another callee and other arguments."""
-    return isinstance(old, ast.Call) and any(
-        key_of(inner) in (key_of(node) for node in ast.walk(outer) if isinstance(node, ast.Call))
-        for inner, outer in ((old, new), (new, old))
-    )
+    return isinstance(old, ast.Call) and (contains(new, old) or contains(old, new))
 
 
 def _in_fields(old: Any, new: Any, address: Address) -> tuple[list[Difference], bool]:

@@ -11,6 +11,7 @@ from patchkit.author.alignment import (
     align_entries,
     align_statements,
     blocks_of,
+    contains,
     first_slot,
     key_of,
     label_of,
@@ -263,7 +264,7 @@ def _check_names(base: Any, patched: Any, target: Any, merged: Any, document: Do
 
 def _only_deletes(difference: Difference) -> bool:
     """As with statements, that the release lacks the code too does not show that it has the fix."""
-    return key_of(difference.new) in map(key_of, ast.walk(difference.old))
+    return contains(difference.old, difference.new)
 
 
 def _identity(entry: Any) -> Any:
